@@ -20,14 +20,14 @@ foreach(hot protobuf flatbuffer schema tensors sparse weights
 endforeach()
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
-# On x86-64 the portable kernels serve only processors without AVX2. These families, whose vector
-# operations are spelled out lane by lane there, would be the largest part of the library.
+# On x86-64 the portable kernels serve only processors without AVX2. Those that take most of
+# a network's time stay fast. The others, spelled out lane by lane, would be a tenth of the library.
 if(TARGET kernels_avx2)
-  foreach(family cells colour elementwise gather lines pool quantized_pool resample)
-    set(is_portable $<STREQUAL:$<TARGET_PROPERTY:NAME>,kernels_portable>)
-    set_source_files_properties(src/backends/cpu/kernels/${family}.c PROPERTIES
-      COMPILE_OPTIONS "$<$<AND:$<CONFIG:Release>,${is_portable}>:-Os;-DSIMD_STAYS_ROLLED>")
-  endforeach()
+  set(spelled_out ${all_kernels})
+  list(FILTER spelled_out EXCLUDE REGEX "/(matrix|depthwise|winograd|move|rescale|integer_.*)[.]c$")
+  set(is_portable $<STREQUAL:$<TARGET_PROPERTY:NAME>,kernels_portable>)
+  set_source_files_properties(${spelled_out} PROPERTIES
+    COMPILE_OPTIONS "$<$<AND:$<CONFIG:Release>,${is_portable}>:-Os;-DSIMD_COMPACT>")
 endif()
 
 # Packed relocations need glibc 2.36, which those who install a wheel may not have.

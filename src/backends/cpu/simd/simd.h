@@ -39,8 +39,9 @@
 #include <stdint.h>
 #include <string.h>
 
-/* With a sanitizer's checks in every inlined and unrolled copy, compiling takes many minutes. */
-#ifdef LINNET_SANITIZED
+/* Compact code is not forced inline or unrolled; see cmake/size.cmake. With a sanitizer's checks in
+ * every copy, compiling would take many minutes. */
+#if defined(SIMD_COMPACT) || defined(LINNET_SANITIZED)
 #define SIMD_INLINE static inline __attribute__((unused))
 #define SIMD_STAYS_ROLLED
 #else
@@ -48,7 +49,7 @@
 #endif
 
 /* Put before a loop whose count is a compile-time constant, so that its arrays become registers. */
-#ifdef SIMD_STAYS_ROLLED /* see cmake/size.cmake */
+#ifdef SIMD_STAYS_ROLLED
 #define UNROLL
 #elif defined(__clang__)
 #define UNROLL _Pragma("clang loop unroll(full)")
