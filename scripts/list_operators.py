@@ -47,15 +47,22 @@ def onnx_section() -> str:
     return "\n".join(lines)
 
 
+def tflite_builtins(refused: bool = False) -> list[str]:
+    found = rows(FORMATS / "tflite/operators.c", "builtins")
+    return [name for name, end in found if (end == "}") == refused]
+
+
+def tflite_customs() -> list[str]:
+    return [name for name, _ in rows(FORMATS / "tflite/operators.c", "customs")]
+
+
 def tflite_section() -> str:
-    builtins = rows(FORMATS / "tflite/operators.c", "builtins")
-    supported = [name for name, end in builtins if end == ","]
-    customs = [name for name, _ in rows(FORMATS / "tflite/operators.c", "customs")]
+    supported, customs = tflite_builtins(), tflite_customs()
     paragraphs = [
         f"## TFLite: {len(supported) + len(customs)} operators",
         f"**Builtin:** {listed(supported)}",
         f"**Custom:** {listed(customs)}",
-        f"**Refused:** {listed(name for name, end in builtins if end != ',')}",
+        f"**Refused:** {listed(tflite_builtins(refused=True))}",
     ]
     return "\n\n".join(textwrap.fill(paragraph, 100) for paragraph in paragraphs)
 

@@ -1,7 +1,9 @@
 """The benchmark's networks and its judging. Nothing here depends on how long anything takes."""
 
 import numpy as np
+import onnx
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 import corpus
 import linnet
@@ -10,6 +12,7 @@ from bench import networks, operators
 from bench.measure import Effort, Result, describe, measure
 from bench.networks.onnx_form import channels_first
 from bench.report import report, speedups
+from scripts import list_operators
 from small_models import DIGITS
 
 SMALL = {"batch": 2, "size": (36, 52), "width": 0.3}
@@ -34,13 +37,40 @@ def test_int8_twins_are_judged_as_integer_models(tmp_path):
     assert describe(DIGITS).slack == oracle.FLOAT_SLACK
 
 
+SMALL_TRIALS = {name: make for name, make in operators.trials() if name.endswith("small")}
+
+
 def test_small_cases_of_the_operator_sweep_are_right():
-    for name, make in operators.trials():
-        if name.endswith("small"):
-            model, inputs = make()
-            answers = linnet.Session(model, threads=1).run(inputs)
-            peer = oracle.home_runtime(model, plain=False)
-            assert operators.is_right(answers, peer, model, inputs), name
+    for name, make in SMALL_TRIALS.items():
+        model, inputs = trial = make()
+        answers = linnet.Session(model, threads=1).run(inputs)
+        peer = oracle.home_runtime(model, plain=False)
+        assert operators.is_right(name, trial, answers, peer), name
+
+
+NO_WORK_IN_A_RUN = """BlackmanWindow Constant EyeLike HammingWindow HannWindow MelWeightMatrix Shape
+    Size Optional OptionalGetElement OptionalHasElement SequenceAt SequenceConstruct SequenceEmpty
+    SequenceErase SequenceInsert SequenceLength
+    BROADCAST_ARGS CALL CALL_ONCE DENSIFY RANK SHAPE STABLEHLO_COMPOSITE"""
+READ_AS_CONCAT_OR_SPLIT = "ConcatFromSequence SplitToSequence"
+UNKNOWN_TO_THE_PEER = "CausalConvWithState LinearAttention"
+
+
+def operators_in(model):
+    if model[4:8] != b"TFL3":
+        nodes = onnx.load_from_string(model).graph.node
+        return {f"{node.domain}.{node.op_type}".lstrip(".") for node in nodes}
+    codes = schema.ModelT.InitFromPackedBuf(model).operatorCodes
+    names = {code: name for name, code in vars(schema.BuiltinOperator).items()}
+    return {c.customCode.decode() if c.customCode else names[c.builtinCode] for c in codes}
+
+
+def test_the_sweep_times_every_operator():
+    supported = {name for names in list_operators.onnx_tables().values() for name in names}
+    supported |= {*list_operators.tflite_builtins(), *list_operators.tflite_customs()}
+    timed = {name for make in SMALL_TRIALS.values() for name in operators_in(make()[0])}
+    left_out = f"{NO_WORK_IN_A_RUN} {READ_AS_CONCAT_OR_SPLIT} {UNKNOWN_TO_THE_PEER}"
+    assert supported - timed == set(left_out.split())
 
 
 def test_wrong_answer_is_marked():

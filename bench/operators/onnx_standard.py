@@ -1,54 +1,21 @@
-"""The ONNX operators of the sweep. Each entry makes a model of one node from a set of shapes."""
+"""ONNX's own operators. Each entry makes a model of one node from a set of shapes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
+from onnx import TensorProto, parser
 
+from bench.operators.operands import Shapes, Trial, boxes, data
 from onnx_cases import Case, fixed, floats, integers, rng, weights
-from oracle import Array
 
-
-@dataclass(frozen=True)
-class Shapes:
-    """An image has `channels`, `height` and `width`; a sequence has `tokens` of `features`."""
-
-    channels: int
-    height: int
-    width: int
-    tokens: int
-    features: int
-
-    @property
-    def nchw(self) -> tuple[int, ...]:
-        return (1, self.channels, self.height, self.width)
-
-    @property
-    def nhwc(self) -> tuple[int, ...]:
-        return (1, self.height, self.width, self.channels)
-
-    @property
-    def sequence(self) -> tuple[int, ...]:
-        return (1, self.tokens, self.features)
-
-
-SIZES = {"small": Shapes(12, 10, 14, 11, 40), "large": Shapes(72, 58, 74, 310, 424)}
 Maker = Callable[[Shapes], Case]
 
 
-def trial(make: Maker, shapes: Shapes) -> tuple[bytes, list[Array]]:
+def trial(make: Maker, shapes: Shapes) -> Trial:
     case = make(shapes)
     return case.model().SerializeToString(), list(case.inputs.values())
-
-
-def data(dtype: str, *shape: int) -> Array:
-    """Positive, and under 1 if it is real, which suits every function."""
-    if dtype.startswith("float"):
-        return np.asarray(rng.uniform(0.1, 0.9, shape), dtype)
-    return np.asarray(rng.integers(*((0, 2) if dtype == "bool" else (1, 99)), shape), dtype)
 
 
 def on_sequence(name: str, dtype: str, *rest: Any, **attributes: Any) -> Maker:
@@ -99,11 +66,6 @@ def scatter_rows(reduction: str, s: Shapes) -> Case:
     return Case("ScatterND", *operands, reduction=reduction)
 
 
-def boxes(count: int, extent: float) -> Array:
-    corners = data("float32", count, 2) * 0.7
-    return np.hstack([corners, corners + data("float32", count, 2) * 0.3]) * np.float32(extent)
-
-
 def suppression(s: Shapes) -> Case:
     count = 10 * s.tokens
     limits = fixed([100]), fixed([0.45], "float32"), fixed([0.6], "float32")
@@ -145,22 +107,82 @@ def rotation(s: Shapes) -> Case:
     return Case("RotaryEmbedding", *operands, np.arange(s.tokens)[None], opset=23)
 
 
+def deformed(s: Shapes) -> Case:
+    operands = floats(*s.nchw), weights(s.channels, s.channels, 3, 3), floats(1, 18, *s.nchw[2:])
+    return Case("DeformConv", *operands, opset=19, **WINDOW)
+
+
+def columns_to_image(s: Shapes) -> Case:
+    columns = floats(1, 9 * s.channels, s.height * s.width)
+    return Case("Col2Im", columns, fixed(s.nchw[2:]), fixed([3, 3]), pads=[1] * 4)
+
+
+def unpooling(s: Shapes) -> Case:
+    x = floats(*s.nchw)
+    return Case("MaxUnpool", x, 4 * np.arange(x.size).reshape(x.shape), **HALVING)
+
+
+def cache_update(s: Shapes) -> Case:
+    operands = floats(1, 3, s.tokens, 40), floats(1, 3, 1, 40), np.array([s.tokens // 2])
+    return Case("TensorScatter", *operands, opset=24)
+
+
+def loss(name: str, s: Shapes) -> Case:
+    return Case(name, floats(s.tokens, s.features), integers(0, s.features, s.tokens))
+
+
+def branch(s: Shapes) -> Case:
+    sides = {
+        f"{side}_branch": parser.parse_graph(f"{side} () => (float[1,?,?] y) {{ y = {name}(x) }}")
+        for side, name in (("then", "Relu"), ("else", "Neg"))
+    }
+    case = Case("If", np.array(True), **sides)
+    case.inputs["x"] = floats(*s.sequence)
+    return case
+
+
+def loop(s: Shapes) -> Case:
+    body = """body (int64 i, bool go, float[?] x) => (bool on, float[?] y) {
+        on = Identity(go)
+        y = Tanh(x) }"""
+    return Case("Loop", fixed(s.tokens), None, floats(s.features), body=parser.parse_graph(body))
+
+
+def scan(s: Shapes) -> Case:
+    body = """body (float[?] old, float[?] x) => (float[?] new, float[?] y) {
+        new = Add(old, x)
+        y = Tanh(new) }"""
+    operands = floats(s.features), floats(s.tokens, s.features)
+    return Case("Scan", *operands, body=parser.parse_graph(body), num_scan_inputs=1, outputs=2)
+
+
 UNARY = """Abs Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish IsNaN LeakyRelu Log Mish Neg
-    Reciprocal Relu Round Selu Sigmoid Sign Sin Softplus Sqrt Tanh Atan Softmax LogSoftmax"""
+    Reciprocal Relu Round Selu Sigmoid Sign Sin Softplus Sqrt Tanh Atan Softmax LogSoftmax
+    Acos Asin Asinh Atanh Celu Cosh Sinh Tan IsInf Shrink Softsign ThresholdedRelu Hardmax Dropout
+    Identity Flatten Squeeze"""
+OTHER_UNARY = {
+    "float16": "Relu Sigmoid Tanh Softmax",
+    "int32": "Abs Neg BitwiseNot",
+    "int64": "Abs Neg",
+    "bool": "Not",
+}
 BINARY = {
-    "float32": "Add Sub Mul Div Pow Max Min Equal Greater Less",
-    "float16": "Add Mul",
-    "int32": "Add Mul Equal",
+    "float32": "Add Sub Mul Div Pow Max Min Sum Mean Equal Greater Less GreaterOrEqual LessOrEqual",
+    "float16": "Add Mul Div",
+    "uint8": "Max Min BitwiseAnd",
+    "int32": "Add Sub Mul Div Mod Max Equal Less BitwiseAnd BitwiseOr BitwiseXor",
     "int64": "Add Sub Mul Div Mod Min Equal Less",
-    "bool": "And Or",
+    "bool": "And Or Xor Equal",
 }
 REDUCTIONS = {
-    "float32": "Sum Mean Max Min Prod L2 SumSquare LogSumExp",
+    "float32": "Sum Mean Max Min Prod L1 L2 SumSquare LogSum LogSumExp",
+    "float16": "Mean",
     "int32": "Sum Max",
     "int64": "Sum Max",
 }
 CASTS = """float32>float16 float16>float32 float32>int64 int64>float32 uint8>float32 float32>uint8
-    bool>float32 int64>bool int64>int32 int32>int64 bool>int64"""
+    bool>float32 int64>bool int64>int32 int32>int64 bool>int64 int32>float32
+    float32>int32 float32>bool int16>float32"""
 DOUBLE = fixed([1, 1, 2, 2], "float32")
 SCALE = fixed(0.01, "float32")
 WINDOW: dict[str, Any] = {"kernel_shape": [3, 3], "pads": [1] * 4}
@@ -168,6 +190,7 @@ HALVING: dict[str, Any] = {"kernel_shape": [2, 2], "strides": [2, 2]}
 
 OPERATORS: dict[str, Maker] = {
     **{f"{name} float32": on_sequence(name, "float32") for name in UNARY.split()},
+    **{f"{n} {t}": on_sequence(n, t) for t, names in OTHER_UNARY.items() for n in names.split()},
     **{f"{n} {t}": on_pair(n, t) for t, names in BINARY.items() for n in names.split()},
     **{
         f"Reduce{name} axis {axis} {dtype}": on_sequence(f"Reduce{name}", dtype, fixed([axis]))
@@ -182,9 +205,13 @@ OPERATORS: dict[str, Maker] = {
         )
         for source, target in (pair.split(">") for pair in CASTS.split())
     },
-    **{f"Where {dtype}": partial(where, dtype) for dtype in ("float32", "int64")},
+    **{f"Where {dtype}": partial(where, dtype) for dtype in ("float32", "float16", "int64")},
     **{f"CumSum {t}": on_sequence("CumSum", t, fixed(2)) for t in ("float32", "int64")},
     **{f"ArgMax last {t}": on_sequence("ArgMax", t, axis=2) for t in ("float32", "int32")},
+    **{
+        name: partial(loss, name)
+        for name in ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
+    },
     **{f"NonZero {t}": on_sequence("NonZero", t) for t in ("bool", "float32")},
     **{
         f"Pad {m}": on_image("Pad", fixed([0, 0, 2, 2] * 2), mode=m)
@@ -197,7 +224,19 @@ OPERATORS: dict[str, Maker] = {
     **{f"ScatterElements {how}": partial(scatter, how) for how in ("none", "add")},
     **{f"ScatterND {how}": partial(scatter_rows, how) for how in ("none", "add")},
     **{f"STFT {length}": partial(short_time_transform, length) for length in (400, 512)},
-    "Not bool": on_sequence("Not", "bool"),
+    "Acosh": lambda s: Case("Acosh", 1 + data("float32", *s.sequence)),
+    "Swish": on_sequence("Swish", "float32", opset=24),
+    "Mod float32": on_pair("Mod", "float32", fmod=1),
+    "BitShift uint8": on_sequence("BitShift", "uint8", fixed(4, "uint8"), direction="RIGHT"),
+    "BitCast": on_sequence("BitCast", "float32", to=TensorProto.INT32, opset=26),
+    "CastLike": on_sequence("CastLike", "int32", SCALE),
+    "CumProd": on_image("CumProd", fixed(2), opset=26),
+    "ArgMin last": on_sequence("ArgMin", "float32", axis=2),
+    "RandomNormal": lambda s: Case("RandomNormal", shape=s.sequence),
+    "RandomNormalLike": on_sequence("RandomNormalLike", "float32"),
+    "If": branch,
+    "Loop": loop,
+    "Scan": scan,
     "Clip": on_sequence("Clip", "float32", SCALE, fixed(0.5, "float32")),
     "Pow square": on_sequence("Pow", "float32", fixed(2, "float32")),
     "PRelu": lambda s: Case("PRelu", floats(*s.nchw), weights(s.channels, 1, 1)),
@@ -226,7 +265,12 @@ OPERATORS: dict[str, Maker] = {
     ),
     "Attention": attention,
     "RotaryEmbedding": rotation,
-    "Softmax float16": on_sequence("Softmax", "float16"),
+    "SimplifiedLayerNormalization": lambda s: Case(
+        "SimplifiedLayerNormalization", floats(*s.sequence), weights(s.features)
+    ),
+    "LayerNormalization float16": lambda s: Case(
+        "LayerNormalization", data("float16", *s.sequence), fixed(data("float16", s.features))
+    ),
     "MatMul float16": lambda s: Case(
         "MatMul", data("float16", *s.sequence), fixed(data("float16", s.features, s.tokens))
     ),
@@ -260,6 +304,13 @@ OPERATORS: dict[str, Maker] = {
     "AveragePool 3x3": on_image("AveragePool", **WINDOW),
     "GlobalAveragePool": on_image("GlobalAveragePool"),
     "GlobalMaxPool": on_image("GlobalMaxPool"),
+    "LpPool": on_image("LpPool", **HALVING),
+    "GlobalLpPool": on_image("GlobalLpPool"),
+    "MaxUnpool": unpooling,
+    "Col2Im": columns_to_image,
+    "DeformConv": deformed,
+    "Upsample": on_image("Upsample", DOUBLE, opset=9),
+    "AffineGrid": lambda s: Case("AffineGrid", floats(1, 2, 3), fixed(s.nchw)),
     "GridSample features": partial(grid_sample, 0),
     "GridSample picture": partial(grid_sample, 3, padding_mode="border"),
     "RoiAlign": roi_align,
@@ -269,6 +320,21 @@ OPERATORS: dict[str, Maker] = {
     "Transpose uint8": on_image("Transpose", dtype="uint8", perm=[0, 3, 1, 2]),
     "Transpose int64": on_sequence("Transpose", "int64", perm=[0, 2, 1]),
     "Reshape": on_image("Reshape", fixed([2, -1])),
+    "Unsqueeze": on_image("Unsqueeze", fixed([1])),
+    "CenterCropPad": lambda s: on_image("CenterCropPad", fixed([s.height - 2] * 2), axes=[2, 3])(s),
+    "ReverseSequence": lambda s: Case(
+        "ReverseSequence", floats(s.tokens, 3, s.features), integers(1, s.tokens, 3)
+    ),
+    "Scatter": lambda s: Case(
+        "Scatter",
+        floats(*s.sequence),
+        integers(0, s.features, 1, s.tokens, 1),
+        floats(1, s.tokens, 1),
+        axis=2,
+        opset=9,
+    ),
+    "TensorScatter": cache_update,
+    "Det": lambda s: Case("Det", floats(s.tokens, 3, 3)),
     "Concat first": on_pair("Concat", "float32", axis=1),
     "Concat last": on_pair("Concat", "float32", axis=2),
     "Split": on_sequence("Split", "float32", axis=2, num_outputs=2, outputs=2),
