@@ -17,6 +17,8 @@ typedef struct verifier {
   linnet_error *err;
   known_value *known;
   int known_count;
+  const value *nudged; /* a quantized value to move by `nudge` steps once it is evaluated */
+  int nudge;
 } verifier;
 
 static linnet_status add_known(verifier *v, const value *of, tensor **added) {
@@ -80,6 +82,39 @@ static linnet_status evaluate(verifier *v, const node *n) {
   return watch_status(w, v->err);
 }
 
+static linnet_status evaluate_task(verifier *v) {
+  for (int i = 0; i < v->task->node_count; i++) {
+    const node *n = v->task->nodes[i];
+    TRY(evaluate(v, n));
+    const tensor *t = n->outputs[0] == v->nudged ? find_known(v, v->nudged) : NULL;
+    for (int64_t at = 0; t && at < info_elements(&t->info); at++)
+      element_set(t->info.dtype, t->data, at, element_get(t->info.dtype, t->data, at) + v->nudge);
+  }
+  return LINNET_OK;
+}
+
+/* Within a task, a quantized value that lies on a tie may be rounded the other way, and later nodes
+   may magnify that step. This finds, for each element of `of`, how far one such step moves it. */
+static linnet_status find_leeway(verifier *v, const value *of, const tensor *expected,
+                                 double **leeway) {
+  const task *t = v->task;
+  TRY_NEW(*leeway, &v->arena, info_elements(&of->info), v->err);
+  for (int i = 0; i < 2 * t->node_count; i++) {
+    const value *inner = t->nodes[i / 2]->outputs[0];
+    if (!info_is_quantized(&inner->info) || find_operand(t, inner))
+      continue;
+    verifier other = {t, v->engine, {v->arena.budget}, v->err, .nudged = inner, i % 2 ? 1 : -1};
+    linnet_status status = evaluate_task(&other);
+    const tensor *moved = find_known(&other, of);
+    for (int64_t at = 0; status == LINNET_OK && at < info_elements(&of->info); at++)
+      (*leeway)[at] = fmax((*leeway)[at], fabs(element_get(of->info.dtype, moved->data, at) -
+                                               element_get(of->info.dtype, expected->data, at)));
+    arena_free(&other.arena);
+    TRY(status);
+  }
+  return LINNET_OK;
+}
+
 /* In stored units: a fraction of the largest float, one step if quantized, and otherwise
    nothing. */
 static double tolerance_for(const tensor *expected) {
@@ -103,10 +138,15 @@ static linnet_status compare(verifier *v, const value *of, const tensor *expecte
   tensor_copy(placed, actual);
 
   double tolerance = tolerance_for(expected);
+  double *leeway = NULL;
   for (int64_t i = 0; i < info_elements(&of->info); i++) {
     double got = element_get(of->info.dtype, actual->data, i);
     double wanted = element_get(of->info.dtype, expected->data, i);
     if (got == wanted || fabs(got - wanted) <= tolerance || (isnan(got) && isnan(wanted)))
+      continue;
+    if (!leeway)
+      TRY(find_leeway(v, of, expected, &leeway));
+    if (fabs(got - wanted) <= tolerance + leeway[i])
       continue;
     error_set(v->err, LINNET_ERROR_MISMATCH,
               "kernel %s gives %.9g for element %" PRId64 " of %s, where the reference gives %.9g",
@@ -118,8 +158,7 @@ static linnet_status compare(verifier *v, const value *of, const tensor *expecte
 
 static linnet_status check_task(verifier *v) {
   const task *t = v->task;
-  for (int i = 0; i < t->node_count; i++)
-    TRY(evaluate(v, t->nodes[i]));
+  TRY(evaluate_task(v));
   for (int i = 0; i < t->node_count; i++)
     for (int output = 0; output < t->nodes[i]->output_count; output++) {
       const value *of = t->nodes[i]->outputs[output];

@@ -48,7 +48,7 @@ void require_message(linnet_status status, const linnet_error *error) {
 static bool is_only_rounding(const linnet_error *mismatch) {
   double given = strtod(strstr(mismatch->message, " gives ") + strlen(" gives "), NULL);
   double wanted = strtod(strrchr(mismatch->message, ' '), NULL);
-  return fabs(given - wanted) < 1e-3 || !(fabs(wanted) < 1e30);
+  return fabs(given - wanted) < 1e-3 || !(fabs(given) < 1e30 || fabs(wanted) < 1e30);
 }
 
 static bool run_once(linnet_model *model, linnet_session *session, dice *d, bool must_agree) {
@@ -78,7 +78,7 @@ bool exercise_runs(linnet_model *model, dice *d, bool must_agree) {
   linnet_session_options options = {.threads = 1, .verify = must_agree};
   options.backends = must_agree || roll(d, 4) ? NULL : only_reference;
   options.real_inputs = roll(d, 8) == 0;
-  options.real_outputs = !must_agree && roll(d, 8) == 0;
+  options.real_outputs = roll(d, 8) == 0;
   linnet_session *session = NULL;
   linnet_error error = {0};
   require_message(linnet_session_create(model, &options, &session, &error), &error);

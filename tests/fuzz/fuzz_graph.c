@@ -243,10 +243,6 @@ static void add_node(maker *m) {
   const linnet_tensor_info *type = d.op == LINNET_OP_CAST || choose(m, 4) == 3 ? &asked : NULL;
   if (validate(&d, type, &output) != LINNET_OK || !is_small(&output))
     return;
-  /* Verification would take one quantized step, once it is a float, for an error. */
-  if (!m->wild && inputs[0] != m->values[0] && d.operands[0].info.quantization.scale != 0 &&
-      output.dtype == LINNET_FLOAT32)
-    return;
   for (int i = 1; i < d.operand_count; i++) {
     if (!is_small(&d.operands[i].info))
       return;
@@ -254,9 +250,7 @@ static void add_node(maker *m) {
   }
   linnet_node node = {d.op, d.descriptor, inputs, d.operand_count, .output_type = type};
   linnet_value *result = linnet_graph_add(m->graph, &node);
-  /* Within a fused step, a tie that is rounded the other way could be amplified. */
-  bool must_be_seen = !m->wild && output.quantization.scale != 0;
-  if (result && (choose(m, 4) == 3 || must_be_seen))
+  if (result && choose(m, 4) == 3)
     linnet_graph_output(m->graph, "inner", result);
   m->values[m->value_count++] = result;
 }
