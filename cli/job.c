@@ -36,16 +36,24 @@ static void change_limit(linnet_limits *limits, const char *text) {
   fail_usage("--limit takes %s, not '%s'", join_words(&choices, ", "), text);
 }
 
+static bool has_passed(void *deadline) { return clock_seconds() > *(double *)deadline; }
+
 linnet_model *load_model(const options *o) {
+  double deadline = clock_seconds() + o->timeout;
   linnet_model_options settings = {.unoptimized = o->unoptimized,
                                    .dynamic_inputs = o->dynamic_inputs,
                                    .map_file = o->map_file,
-                                   .extra_outputs = o->tensors.words};
+                                   .extra_outputs = o->tensors.words,
+                                   .poll = o->timeout ? has_passed : NULL,
+                                   .poll_context = &deadline};
   for (int i = 0; i < o->limits.count; i++)
     change_limit(&settings.limits, o->limits.words[i]);
   linnet_model *model;
   linnet_error error;
-  check(linnet_model_load(o->model, &settings, &model, &error), &error);
+  linnet_status status = linnet_model_load(o->model, &settings, &model, &error);
+  if (status == LINNET_ERROR_CANCELLED)
+    fail("%s: loading took longer than the --timeout of %g seconds", o->model, o->timeout);
+  check(status, &error);
   defer(free_model, model);
   protect_model(o->model);
   return model;

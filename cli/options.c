@@ -48,7 +48,7 @@ static const option_row rows[] = {
     OPTION("backends", 'b', COMMA_LIST, backends, "A,B", "by preference (default: cpu,reference)"),
     OPTION("signature", 0, TEXT, signature, "NAME", "a TFLite signature (default: the first)"),
     OPTION("no-optimize", 0, FLAG, unoptimized, "", "keep the graph as it was read"),
-    OPTION("timeout", 0, SECONDS, timeout, "S", "give up on a run that takes longer"),
+    OPTION("timeout", 0, SECONDS, timeout, "S", "give up on a load or a run that takes longer"),
     OPTION("limit", 0, REPEATED, limits, "NAME=N", "change a limit, such as memory_bytes=2e9"),
     OPTION("json", 0, FLAG, json, "", "print the results as JSON"),
     {0},

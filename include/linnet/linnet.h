@@ -31,6 +31,10 @@ typedef struct linnet_limits {
   int64_t run_work;        /* elements and multiplies of one run; default 1e13 */
 } linnet_limits;
 
+/* Called on the caller's thread about ten times a second, in work that lasts that long. It returns
+   true to give the work up, which then fails with LINNET_ERROR_CANCELLED. */
+typedef bool linnet_poll(void *context);
+
 typedef struct linnet_model_options {
   bool unoptimized;    /* keep the graph as it was read */
   bool dynamic_inputs; /* accept any dimensions for the inputs, whatever the file declares */
@@ -43,6 +47,8 @@ typedef struct linnet_model_options {
   const struct linnet_custom_op *const *custom_ops;
   linnet_limits limits;
   linnet_allocator allocator;
+  linnet_poll *poll; /* can stop the loading */
+  void *poll_context;
 } linnet_model_options;
 
 /* The format is told by content. Once either call returns, the model needs neither its file, unless
@@ -182,15 +188,15 @@ LINNET_API void linnet_session_get_state(const linnet_session *session, linnet_t
 LINNET_API linnet_status linnet_session_set_state(linnet_session *session,
                                                   const linnet_tensor *state, linnet_error *error);
 
-/* Stops the run in progress, even within a step. Any thread, or a signal handler, may call it. */
+/* Stops the run or the planning in progress, even within a step. Any thread, or a signal handler,
+   may call it. */
 LINNET_API void linnet_session_cancel(linnet_session *session);
 
-/* Gives each later run this long before it is cancelled; 0 for no deadline. */
+/* Gives each later run this long before it is cancelled; 0 for no deadline. Planning always has at
+   least a second, so that a short deadline does not keep the plan from ever being made. */
 LINNET_API void linnet_session_set_deadline(linnet_session *session, double seconds);
 
-/* Has `poll` called on the caller's thread about ten times a second, in runs that last that long.
-   It returns true to cancel the run. NULL stops that. */
-typedef bool linnet_poll(void *context);
+/* Lets `poll` stop later runs. NULL ends that. */
 LINNET_API void linnet_session_set_poll(linnet_session *session, linnet_poll *poll, void *context);
 
 /* The threads that the session may use, and the bytes of working memory that it holds. */

@@ -78,6 +78,9 @@ PyObject *signature_to_tuple(const linnet_signature *signature);
 
 /* session.c */
 
+/* A poll that lets Ctrl-C end long work. */
+bool handle_signals(void *context);
+
 /* The session within a linnet.Session, for a caller that is the object's only user. */
 linnet_session *session_from_object(PyObject *object);
 

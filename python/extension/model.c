@@ -39,6 +39,7 @@ static PyObject *load_model(PyObject *Py_UNUSED(module), PyObject *arguments) {
         .extra_outputs = names,
         .custom_ops = custom_ops,
         .limits = {limits[0], limits[1], limits[2], limits[3], limits[4], limits[5], limits[6]},
+        .poll = handle_signals,
     };
     linnet_model *model;
     linnet_error error;

@@ -77,8 +77,8 @@ static bool select_signature(session_object *self, PyObject *name) {
   return true;
 }
 
-/* Lets Ctrl-C end a long run. Only the main thread handles signals, so no other takes the GIL. */
-static bool handle_signals(void *Py_UNUSED(context)) {
+/* Only the main thread handles signals, so no other takes the GIL. */
+bool handle_signals(void *Py_UNUSED(context)) {
   if (gettid() != getpid())
     return false;
   PyGILState_STATE state = PyGILState_Ensure();

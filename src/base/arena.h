@@ -7,6 +7,7 @@
 /* Make one as (arena){.budget = b}. */
 typedef struct arena {
   budget *budget;
+  struct watch *watch; /* may tell whoever builds in the arena to give up; often NULL */
   struct arena_block *blocks;
   struct arena_cleanup *cleanups;
   char *next, *end;

@@ -11,7 +11,7 @@ typedef struct watch {
   linnet_poll *poll;
   void *poll_context;
 
-  /* Of the run in progress. Other threads touch only `is_stopped`. */
+  /* Of the work in progress. Other threads touch only `is_stopped`. */
   atomic_bool is_stopped;
   bool is_late;
   double deadline, next_poll;
@@ -20,6 +20,9 @@ typedef struct watch {
 
 /* Elements or multiplies between readings of the clock, so that a short run never reads it. */
 #define WORK_PER_LOOK 4e6
+
+/* What building, rewriting or compiling one node counts as. */
+#define NODE_WORK 1e4
 
 void watch_begin(watch *w);
 void watch_look(watch *w);
@@ -40,6 +43,11 @@ linnet_status watch_failure(const watch *w, linnet_error *err);
 
 static inline linnet_status watch_status(const watch *w, linnet_error *err) {
   return watch_is_stopped(w) ? watch_failure(w, err) : LINNET_OK;
+}
+
+/* watch_allows, as a status. */
+static inline linnet_status watch_check(watch *w, double work, linnet_error *err) {
+  return watch_allows(w, work) ? LINNET_OK : watch_failure(w, err);
 }
 
 #endif

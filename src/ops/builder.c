@@ -188,6 +188,7 @@ static linnet_status make_node(builder *b, const recipe *r, int output_count, no
   arena *a = b->graph->arena;
   int kept_count = b->graph->node_count - b->graph->removed_count;
   TRY(limit_check(kept_count + 1, a->budget->limits.nodes, "nodes", b->err));
+  TRY(watch_check(a->watch, NODE_WORK, b->err));
   node *n = NULL;
   TRY_NEW(n, a, 1, b->err);
   *n = (node){
@@ -248,7 +249,9 @@ static linnet_status evaluate_into_constants(builder *b, const node *n, value **
   }
   if (node_is_empty(n))
     return LINNET_OK;
-  return op_evaluate(&(evaluation){n, tensors, results, scratch, b->err});
+  watch *w = b->graph->arena->watch;
+  TRY(op_evaluate(&(evaluation){n, tensors, results, scratch, b->err, w}));
+  return watch_check(w, op_work(n), b->err);
 }
 
 void emit_folded(builder *b, const node *n, value **outputs) {

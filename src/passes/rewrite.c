@@ -132,8 +132,9 @@ void sweep(rewriter *r, folding folds, const rule *const *tables) {
   graph *g = b->graph;
 
   for (node *n = g->first; n && b->status == LINNET_OK;) {
+    b->status = watch_check(g->arena->watch, NODE_WORK, b->err);
     remove_if_dead(g, n, 0);
-    if (is_removed(g, n)) {
+    if (b->status != LINNET_OK || is_removed(g, n)) {
       n = n->next;
       continue;
     }

@@ -70,9 +70,7 @@ void engine_begin_run(engine *e) {
 linnet_status engine_may_continue(engine *e, double work, linnet_error *err) {
   /* The caller's own operators and back ends can take any time, so a deadline trusts no
      estimate. */
-  if (watch_allows(&e->watch, e->watch.deadline > 0 ? WORK_PER_LOOK : work))
-    return LINNET_OK;
-  return watch_failure(&e->watch, err);
+  return watch_check(&e->watch, e->watch.deadline > 0 ? WORK_PER_LOOK : work, err);
 }
 
 linnet_status engine_check_work(const engine *e, double work, linnet_error *err) {

@@ -47,6 +47,7 @@ linnet_status schedule_groups(schedule *s, const engine *e, linnet_error *err) {
   FOR_EACH_NODE (n, s->graph)
     c.owners[n->id] = e->backends[s->owners[n->id]];
   FOR_EACH_NODE (n, s->graph) {
+    TRY(watch_check(s->arena->watch, WORK_PER_LOOK, err));
     c.context = e->contexts[s->owners[n->id]];
     if (c.owners[n->id])
       TRY(compile_group(&c, n, s->tasks));

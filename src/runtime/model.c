@@ -75,6 +75,8 @@ static linnet_status load(model_source source, linnet_model **model, linnet_erro
   static const linnet_model_options defaults = {0};
   source.options = source.options ? source.options : &defaults;
   TRY(model_create(source.options, model, err));
+  watch loading = {.poll = source.options->poll, .poll_context = source.options->poll_context};
+  (*model)->arena.watch = &loading;
   float_mode callers_mode = float_mode_get();
   float_mode_set(FLOAT_MODE_EXACT);
   linnet_status status =
@@ -85,11 +87,14 @@ static linnet_status load(model_source source, linnet_model **model, linnet_erro
     error_prefix(err, status, "%s: ", source.label);
   }
   float_mode_set(callers_mode);
+  (*model)->arena.watch = NULL;
   /* A reader or a pass takes a constant that it cannot fetch for one that is unknown, and goes on.
    */
   const budget *b = &(*model)->budget;
   if (b->has_failed && status != LINNET_ERROR_MEMORY && status != LINNET_ERROR_LIMIT)
     status = error_prefix(err, budget_exhausted(b, err), "%s: ", source.label);
+  if (watch_is_stopped(&loading))
+    status = error_set(err, LINNET_ERROR_CANCELLED, "%s: the loading was cancelled", source.label);
   if (status != LINNET_OK) {
     linnet_model_free(*model);
     *model = NULL;

@@ -274,7 +274,7 @@ static linnet_status fill_plan(planner *p, engine *e, const tensor *inputs, cons
 
 linnet_status plan_create(const program *source, engine *e, const tensor *inputs,
                           const tensor *outputs, plan **made, linnet_error *err) {
-  arena first = {.budget = e->arena->budget};
+  arena first = {.budget = e->arena->budget, .watch = &e->watch};
   planner p = {.program = source, .plan = ARENA_NEW(&first, plan, 1)};
   if (!p.plan)
     return budget_exhausted(first.budget, err);

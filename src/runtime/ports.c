@@ -1,5 +1,7 @@
 #include "runtime/ports.h"
 
+#include "ops/heap.h"
+
 /* Whether the given sizes are the expected ones in another order, as when NHWC is given for
    NCHW. */
 static bool find_transposition(const tensor_info *given, const tensor_info *expected, int *axes) {
@@ -118,8 +120,46 @@ static range address_span(const tensor *t) {
   return span;
 }
 
-bool tensors_overlap(const tensor *a, const tensor *b) {
-  range first = address_span(a);
-  range second = address_span(b);
-  return first.begin < second.end && second.begin < first.end;
+linnet_status port_spans_init(port_spans *spans, const linnet_signature *ports, arena *a,
+                              linnet_error *err) {
+  int64_t count = (int64_t)ports->input_count + ports->output_count;
+  TRY_NEW(spans->begins, a, count, err);
+  TRY_NEW(spans->ends, a, count, err);
+  TRY_NEW(spans->order, a, count, err);
+  return LINNET_OK;
+}
+
+static void add_spans(const port_spans *spans, heap *h, const tensor *tensors, int first,
+                      int count) {
+  for (int i = 0; i < count; i++) {
+    range span = tensors[i].data ? address_span(&tensors[i]) : (range){0, 0};
+    spans->begins[first + i] = (uint64_t)span.begin;
+    spans->ends[first + i] = (uint64_t)span.end;
+    if (span.begin != span.end)
+      h->indices[h->count++] = first + i;
+  }
+}
+
+/* By rising address, a span overlaps one of the other side if it starts within the one of that side
+   that has so far reached furthest. */
+linnet_status ports_check_overlap(const port_spans *spans, const linnet_signature *ports,
+                                  const tensor *inputs, const tensor *outputs, linnet_error *err) {
+  heap h = {spans->begins, 1, spans->order};
+  add_spans(spans, &h, outputs, ports->input_count, ports->output_count);
+  if (h.count == 0)
+    return LINNET_OK;
+  add_spans(spans, &h, inputs, 0, ports->input_count);
+  int64_t furthest[2] = {-1, -1}; /* input and output */
+  for (h = heap_arranged(h); h.count > 0;) {
+    int64_t port = heap_pop(&h);
+    bool is_output = port >= ports->input_count;
+    int64_t own = furthest[is_output], other = furthest[!is_output];
+    if (other >= 0 && spans->begins[port] < spans->ends[other])
+      return error_set(err, LINNET_ERROR_ARGUMENT, "the buffer of output %s overlaps input %s",
+                       quoted(ports->outputs[max_i64(port, other) - ports->input_count].name).chars,
+                       quoted(ports->inputs[min_i64(port, other)].name).chars);
+    if (own < 0 || spans->ends[port] > spans->ends[own])
+      furthest[is_output] = port;
+  }
+  return LINNET_OK;
 }

@@ -4,6 +4,7 @@
 
 #include <linnet/linnet.h>
 
+#include "base/arena.h"
 #include "graph/tensor.h"
 
 /* The result has the port's quantization, whatever the caller's tensor says. */
@@ -14,7 +15,17 @@ linnet_status port_take_input(const linnet_port *port, const linnet_tensor *give
 linnet_status port_take_output(const linnet_port *port, const linnet_tensor *given, tensor *taken,
                                linnet_error *err);
 
-/* Whether the ranges of memory that two tensors span have a byte in common. */
-bool tensors_overlap(const tensor *a, const tensor *b);
+/* Room to sort a signature's tensors by address. Inputs are numbered first, and then outputs. */
+typedef struct port_spans {
+  uint64_t *begins, *ends;
+  int64_t *order;
+} port_spans;
+
+linnet_status port_spans_init(port_spans *spans, const linnet_signature *ports, arena *a,
+                              linnet_error *err);
+
+/* Fails if the memory that an output with data spans has a byte in common with an input's. */
+linnet_status ports_check_overlap(const port_spans *spans, const linnet_signature *ports,
+                                  const tensor *inputs, const tensor *outputs, linnet_error *err);
 
 #endif

@@ -1,11 +1,13 @@
 /* Finds or makes the plan for each stage, and runs the stages in turn. */
+#include <math.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/float_mode.h"
 #include "ops/ops.h"
 #include "runtime/plan.h"
 
-enum { MOST_PLANS = 16 };
+enum { MOST_PLANS = 16, LEAST_PLANNING_SECONDS = 1 };
 
 static void free_plans_from(plan **link) {
   while (*link) {
@@ -68,13 +70,28 @@ static bool suits(const plan *p, const tensor *inputs, const tensor *outputs, in
   return suits_outputs(p, outputs, output_count);
 }
 
+/* A poll could use the model, whose lock is held, and so waits. A short deadline is put off, or no
+   run would ever get as far as a plan that the next can use. */
+static linnet_status plan_under_lock(const program *p, engine *e, const tensor *inputs,
+                                     const tensor *outputs, plan **made, linnet_error *err) {
+  watch *w = &e->watch;
+  linnet_poll *poll = w->poll;
+  double deadline = w->deadline;
+  lock_take(e->model_lock);
+  w->poll = NULL;
+  w->deadline = deadline > 0 ? fmax(deadline, clock_seconds() + LEAST_PLANNING_SECONDS) : 0;
+  linnet_status status = plan_create(p, e, inputs, outputs, made, err);
+  w->poll = poll;
+  w->deadline = deadline;
+  lock_release(e->model_lock);
+  return status;
+}
+
 static linnet_status make_plan(const program *p, engine *e, const tensor *inputs,
                                const tensor *outputs, plan **made, linnet_error *err) {
   float_mode callers_mode = float_mode_get();
   float_mode_set(FLOAT_MODE_EXACT);
-  lock_take(e->model_lock);
-  linnet_status status = plan_create(p, e, inputs, outputs, made, err);
-  lock_release(e->model_lock);
+  linnet_status status = plan_under_lock(p, e, inputs, outputs, made, err);
   float_mode_set(callers_mode);
   /* A loop may plan anew in each iteration, at far more cost than its steps have. */
   e->work += (double)p->graph->node_count * TASK_WORK;

@@ -12,6 +12,7 @@ typedef struct entry {
   linnet_signature signature;
   program program;
   tensor *inputs, *outputs;
+  port_spans spans;
 } entry;
 
 struct linnet_session {
@@ -57,7 +58,7 @@ static linnet_status add_entry(linnet_session *s, int index, const linnet_sessio
   TRY(copy_ports(&s->arena, &ports->outputs, ports->output_count, options->real_outputs, err));
   TRY_NEW(e->inputs, &s->arena, e->program.graph->input_count, err);
   TRY_NEW(e->outputs, &s->arena, e->program.graph->output_count, err);
-  return LINNET_OK;
+  return port_spans_init(&e->spans, ports, &s->arena, err);
 }
 
 static linnet_status add_state(linnet_session *s, linnet_error *err) {
@@ -164,13 +165,8 @@ static linnet_status take_outputs(linnet_session *s, const linnet_tensor *output
     if (!data || block_holds(&s->results[0], data) || block_holds(&s->results[1], data))
       continue;
     TRY(port_take_output(&e->signature.outputs[i], &outputs[i], &e->outputs[i], err));
-    for (int input = 0; input < e->signature.input_count; input++)
-      if (tensors_overlap(&e->outputs[i], &e->inputs[input]))
-        return error_set(err, LINNET_ERROR_ARGUMENT, "the buffer of output %s overlaps input %s",
-                         quoted(e->signature.outputs[i].name).chars,
-                         quoted(e->signature.inputs[input].name).chars);
   }
-  return LINNET_OK;
+  return ports_check_overlap(&e->spans, &e->signature, e->inputs, e->outputs, err);
 }
 
 /* Each plan has its own plans for the next stage, so data can lead to a number that is exponential
@@ -241,6 +237,7 @@ linnet_status linnet_session_prepare(linnet_session *session, const linnet_tenso
   entry *e = session->current;
   TRY(take_inputs(session, inputs, false, error));
   const tensor_info *infos = NULL;
+  watch_begin(&session->engine.watch);
   TRY(program_prepare(&e->program, &session->engine, e->inputs, &infos, error));
   if (outputs)
     memcpy(outputs, infos, (size_t)e->signature.output_count * sizeof *infos);

@@ -68,6 +68,64 @@ static void constants_need_no_alignment(void **state) {
   linnet_session_free(session);
 }
 
+/* Two inputs and two outputs lie at every choice of offsets in one buffer. */
+static void an_output_that_overlaps_any_input_is_refused(void **state) {
+  (void)state;
+  linnet_graph *g = linnet_graph_create(NULL);
+  linnet_graph_output(g, "c", unary(g, LINNET_NEGATE, linnet_graph_input(g, "a", &FLOAT_INFO(2))));
+  linnet_graph_output(g, "d", unary(g, LINNET_ABS, linnet_graph_input(g, "b", &FLOAT_INFO(4))));
+  linnet_session *session = session_of(g, NULL);
+  enum { PLACES = 9 };
+  float memory[PLACES + 4] = {0};
+  for (int choice = 0; choice < PLACES * PLACES * PLACES * PLACES; choice++) {
+    linnet_tensor ports[4];
+    for (int i = 0, rest = choice; i < 4; i++, rest /= PLACES)
+      ports[i] = (linnet_tensor){FLOAT_INFO(i % 2 ? 4 : 2), memory + rest % PLACES};
+    bool overlaps = false;
+    for (int pair = 0; pair < 4; pair++) {
+      const linnet_tensor *input = &ports[pair % 2], *output = &ports[2 + pair / 2];
+      ptrdiff_t distance = (float *)output->data - (float *)input->data;
+      overlaps |= distance < input->info.dims[0] && -distance < output->info.dims[0];
+    }
+    assert_int_equal(linnet_run(session, ports, ports + 2, NULL),
+                     overlaps ? LINNET_ERROR_ARGUMENT : LINNET_OK);
+  }
+  linnet_session_free(session);
+}
+
+static void *allocate_or_cancel(void *context, size_t size, size_t alignment) {
+  linnet_session **session = context;
+  if (*session)
+    linnet_session_cancel(*session);
+  void *memory = NULL;
+  return posix_memalign(&memory, alignment, size) == 0 ? memory : NULL;
+}
+
+static void release(void *context, void *memory, size_t size) {
+  (void)context, (void)size;
+  free(memory);
+}
+
+static void planning_can_be_cancelled_and_done_again(void **state) {
+  (void)state;
+  linnet_session *session = NULL, *to_cancel = NULL;
+  linnet_model *model = bottleneck_model(
+      &(linnet_model_options){.allocator = {allocate_or_cancel, release, &to_cancel}});
+  ASSERT_OK(linnet_session_create(model, NULL, &session, &error));
+  linnet_tensor input = {FLOAT_INFO(BATCH, HEIGHT, WIDTH, 8)};
+  to_cancel = session;
+  ASSERT_FAILS(linnet_session_prepare(session, &input, NULL, &error), LINNET_ERROR_CANCELLED,
+               "cancelled");
+  to_cancel = NULL;
+  linnet_session_set_deadline(session, 1e-9);
+  ASSERT_OK(linnet_session_prepare(session, &input, NULL, &error));
+  linnet_session_set_deadline(session, 0);
+  ASSERT_OK(run_bottleneck(session, actual, &error));
+  assert_memory_equal(actual, expected, sizeof actual);
+  linnet_session_free(session);
+  linnet_model_free(model);
+}
+
 /* An allocator that can hold a thread up inside the library. */
 typedef struct trap {
   long countdown;
@@ -84,11 +142,6 @@ static void *allocate_or_wait(void *context, size_t size, size_t alignment) {
   }
   void *memory = NULL;
   return posix_memalign(&memory, alignment, size) == 0 ? memory : NULL;
-}
-
-static void release(void *context, void *memory, size_t size) {
-  (void)context, (void)size;
-  free(memory);
 }
 
 static void *plan_into_trap(void *context) {
@@ -198,6 +251,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(buffers_need_no_alignment),
       cmocka_unit_test(constants_need_no_alignment),
+      cmocka_unit_test(an_output_that_overlaps_any_input_is_refused),
+      cmocka_unit_test(planning_can_be_cancelled_and_done_again),
       cmocka_unit_test(a_fork_may_come_while_another_thread_plans),
       cmocka_unit_test(a_thread_that_cannot_start_is_done_without),
       cmocka_unit_test(signal_handlers_and_the_mask_are_left_alone),

@@ -178,6 +178,36 @@ def test_a_deadline_stops_a_node_half_way(text, threads, backends):
     assert (out == 7).any()
 
 
+def interrupt(action):
+    """Presses Ctrl-C soon after `action` has started, which must not end by itself."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+    try:
+        with pytest.raises(KeyboardInterrupt) as raised:
+            action()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert raised.value.__context__ is None
+
+
+# The product is of constants, and would take hours to fold.
+ENDLESS_FOLDING = from_text("""(float x) => (y) <int64[4] shape = {1, 1, 1000, 1000}> {
+    big = ConstantOfShape(shape)
+    product = Conv<pads = [499, 499, 499, 499]>(big, big)
+    y = Add(x, product)
+}""")
+
+
+def test_ctrl_c_ends_loading():
+    interrupt(lambda: linnet.Model(ENDLESS_FOLDING, limits=linnet.Limits(folding_work=10**15)))
+
+
+def test_the_commands_timeout_ends_loading(cli, tmp_path):
+    (path := tmp_path / "model").write_bytes(ENDLESS_FOLDING)
+    options = ["--random", "--limit", "folding_work=1e15", "--timeout", "0.1"]
+    assert "loading took longer" in cli("run", path, *options, status=1).stderr
+
+
 @pytest.mark.parametrize(
     "content", [ENDLESS_LOOP, from_text(LONG_NODES["matmul"])], ids=["loop", "node"]
 )
@@ -185,14 +215,7 @@ def test_ctrl_c_ends_a_run(content):
     session = linnet.Session(content, backends=["reference"])
     session.set_deadline(60)
     inputs = ones(session)
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
-    try:
-        with pytest.raises(KeyboardInterrupt) as raised:
-            session.run(inputs)
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    assert raised.value.__context__ is None
+    interrupt(lambda: session.run(inputs))
     session.set_deadline(1e-3)
     with pytest.raises(linnet.CancelledError):
         session.run(inputs)
