@@ -120,28 +120,46 @@ SIMD_INLINE void multiply(const matrix_job *job, tile_shape shape) {
 
 #include "backends/cpu/kernels/tile_table.h"
 
+/* Packing reads too many short runs at once for the processor to foresee, so it prefetches. */
+
 /* For weights whose columns are neighbours. */
 static void pack_by_copying(float *panel, size_t panel_columns, matrix_weights weights,
                             size_t columns, size_t depth) {
-  for (size_t d = 0; d < depth; d++, weights.first += weights.depth_step)
-    for (size_t c = 0; c < panel_columns; c += LANES, panel += LANES)
+  enum { ROWS_AHEAD = 16 };
+  for (size_t d = 0; d < depth; d++, weights.first += weights.depth_step) {
+    for (size_t c = 0; c < panel_columns; c += LANES, panel += LANES) {
+      __builtin_prefetch(weights.first + ROWS_AHEAD * weights.depth_step + c, 0, 2);
       vfloat_store(panel, vfloat_load_upto(weights.first + c, remaining_after(columns, c)));
+    }
+  }
+}
+
+/* From up to LANES columns, of which up to LANES weights each are taken. */
+SIMD_INLINE void pack_square(float *panel, size_t panel_columns, matrix_weights weights,
+                             size_t columns, size_t depth) {
+  vfloat square[LANES];
+  UNROLL
+  for (size_t i = 0; i < LANES; i++) {
+    __builtin_prefetch(weights.first + LANES * weights.column_step, 0, 2);
+    square[i] = i < columns ? vfloat_load_upto(weights.first, depth) : vfloat_splat(0);
+    weights.first = next_pointer(weights.first, weights.column_step);
+  }
+  vfloat_transpose(square);
+  UNROLL
+  for (size_t i = 0; i < LANES; i++, panel = next_pointer(panel, (ptrdiff_t)panel_columns))
+    if (i < depth)
+      vfloat_store(panel, square[i]);
 }
 
 /* For weights that are dense along the depth. */
 static void pack_by_transposing(float *panel, size_t panel_columns, matrix_weights weights,
                                 size_t columns, size_t depth) {
   for (size_t c = 0; c < panel_columns; c += LANES) {
-    for (size_t d = 0; d < depth; d += LANES) {
-      vfloat square[LANES];
-      for (size_t i = 0; i < LANES; i++) {
-        const float *column = weights.first + (ptrdiff_t)(c + i) * weights.column_step;
-        square[i] = c + i < columns ? vfloat_load_upto(column + d, depth - d) : vfloat_splat(0);
-      }
-      vfloat_transpose(square);
-      for (size_t i = 0; i < LANES && d + i < depth; i++)
-        vfloat_store(panel + (d + i) * panel_columns + c, square[i]);
-    }
+    matrix_weights square = weights;
+    square.first += (ptrdiff_t)c * weights.column_step;
+    for (size_t d = 0; d < depth; d += LANES, square.first += LANES)
+      pack_square(panel + d * panel_columns + c, panel_columns, square, remaining_after(columns, c),
+                  depth - d);
   }
 }
 

@@ -65,9 +65,16 @@ static size_t plain_offset(const winograd_weights *w, size_t tap) {
 
 static void pack_slices(const void *parameters, const void *plain, void *form) {
   product p = sliced_product(parameters);
-  for (size_t tap = 0; tap < p.taps; tap++) {
-    const float *first = (const float *)plain + plain_offset(parameters, tap);
-    product_pack_tap(&p, form, (matrix_weights){first, (ptrdiff_t)(p.taps * p.depth), 1}, tap);
+  size_t column_size = p.taps * p.depth;
+  for (size_t column = 0; column < p.columns; column += p.tile->columns) {
+    product_panel panel = product_panel_at(&p, column);
+    for (size_t tap = 0; tap < p.taps; tap++) {
+      const float *first =
+          (const float *)plain + column * column_size + plain_offset(parameters, tap);
+      p.kernels->pack((float *)form + panel.offset + matrix_panel_size(p.tile, tap, p.depth),
+                      p.tile, (matrix_weights){first, (ptrdiff_t)column_size, 1}, panel.columns, 1,
+                      p.depth);
+    }
   }
 }
 
@@ -101,7 +108,9 @@ double winograd_weights_cost(const winograd_weights *w, int64_t tiles, int64_t b
     return (double)ceil_div(tiles, batch_tiles) *
            cost_with_weights(points * panels * (double)p->depth * FUSED_COST, packed_floats(w));
   double batch = points * (product_cost(p, (size_t)batch_tiles) + CALL_COST * panels);
-  return cost_with_weights(batch * (double)tiles / (double)batch_tiles, packed_floats(w));
+  /* Making and holding a transformed weight costs about 12, which a dozen runs should repay. */
+  const double holding = (double)packed_floats(w);
+  return cost_with_weights(batch * (double)tiles / (double)batch_tiles, packed_floats(w)) + holding;
 }
 
 void winograd_multiply(const winograd_weights *w, const float *packed, size_t column, size_t tiles,
