@@ -16,12 +16,13 @@ static const int16_t *pack(const problem *p, const matrix_tile *tile, size_t pan
   int16_t *panels = memset(guarded_bytes(size), 0, size);
   for (size_t i = 0; i < p->columns * p->channels; i++) {
     size_t column = i / p->channels, channel = i % p->channels;
-    int32_t points[WINOGRAD_POINTS];
-    winograd_transform_weights(points, p->weights + column * 9 * p->channels + channel,
-                               (ptrdiff_t)p->channels);
+    winograd_run taps[9], points[WINOGRAD_POINTS];
+    for (size_t tap = 0; tap < 9; tap++)
+      taps[tap] = (winograd_run){p->weights[(column * 9 + tap) * p->channels + channel]};
+    winograd_transform_weights(points, taps, 1);
     for (size_t point = 0; point < WINOGRAD_POINTS; point++)
       panels[point * panel_halves + 2 * (channel / 2 * tile->columns + column) + channel % 2] =
-          (int16_t)points[point];
+          points[point][0];
   }
   return panels;
 }

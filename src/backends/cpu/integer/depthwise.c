@@ -50,7 +50,7 @@ static void multiply(const integer_part *part, const integer_work *w) {
   }
 }
 
-/* The weights less their zero points, as [channel][tap]. Sets their sums too. */
+/* The weights less their zero points, as [tap][channel]. Sets their sums too. */
 static linnet_status center_weights(compiler *c, integer_part *part, const value *weights,
                                     weight_layout places, int16_t **centered) {
   const conv_shape *s = &part->shape;
@@ -58,14 +58,13 @@ static linnet_status center_weights(compiler *c, integer_part *part, const value
   if (!plain)
     return budget_exhausted(c->arena->budget, c->err);
   TRY_NEW(*centered, c->arena, s->out_channels * conv_taps(s), c->err);
-  for (int64_t channel = 0; channel < s->out_channels; channel++) {
-    int32_t zero_point = quantization_zero_point(&weights->info.quantization, channel);
-    for (int64_t tap = 0; tap < conv_taps(s); tap++) {
-      int64_t index = channel * places.column_step + weight_tap_offset(&places, tap);
-      int16_t weight =
-          (int16_t)(element_get_integer(weights->info.dtype, plain, index) - zero_point);
-      (*centered)[channel * conv_taps(s) + tap] = weight;
-      part->weight_sums[channel] += weight;
+  int16_t *weight = *centered;
+  for (int64_t tap = 0; tap < conv_taps(s); tap++) {
+    int64_t index = weight_tap_offset(&places, tap);
+    for (int64_t channel = 0; channel < s->out_channels; channel++, index += places.column_step) {
+      *weight = (int16_t)(element_get_integer(weights->info.dtype, plain, index) -
+                          quantization_zero_point(&weights->info.quantization, channel));
+      part->weight_sums[channel] += *weight++;
     }
   }
   return LINNET_OK;
@@ -80,19 +79,23 @@ static int64_t count_addends(const int16_t *centered, int64_t count) {
   return addends;
 }
 
-/* `words` is the channel's lane in the weights of one output row, which starts at `first_row`. */
-static void place_weights(const depthwise_part *d, const int16_t *centered, int64_t first_row,
-                          uint32_t *words) {
+/* Puts one tap of each channel among the weights of the output row that starts at `first_row`. */
+static void place_tap(const depthwise_part *d, const int16_t *centered, int64_t tap,
+                      int64_t first_row, uint32_t *words) {
   const conv_shape *s = &d->part.shape;
   int64_t slice_taps = (int64_t)d->plan.row_groups * s->x.size, bits = 32 / d->group_rows;
-  for (int64_t tap = 0; tap < conv_taps(s); tap++) {
-    int64_t row = first_row + tap / s->x.size % s->y.size, rest = centered[tap];
-    int64_t slot = tap / (s->x.size * s->y.size) * slice_taps + row / d->group_rows * s->x.size +
-                   tap % s->x.size;
-    for (; rest != 0; slot += s->z.size * slice_taps) {
+  int64_t row = first_row + tap / s->x.size % s->y.size, shift = row % d->group_rows * bits;
+  int64_t first_slot = tap / (s->x.size * s->y.size) * slice_taps +
+                       row / d->group_rows * s->x.size + tap % s->x.size;
+  for (int64_t channel = 0, lane = 0; channel < s->out_channels; channel++, lane++) {
+    if (lane == d->block_channels) {
+      lane = 0;
+      words += d->plan.block_words;
+    }
+    int64_t rest = centered[tap * s->out_channels + channel];
+    for (int64_t slot = first_slot; rest != 0; slot += s->z.size * slice_taps) {
       int64_t addend = bits == 8 ? clamp_i64(rest, INT8_MIN, INT8_MAX) : rest;
-      uint32_t pattern = (uint32_t)addend & ((1U << bits) - 1);
-      words[slot * d->block_channels] |= pattern << row % d->group_rows * bits;
+      words[slot * d->block_channels + lane] |= ((uint32_t)addend & ((1U << bits) - 1)) << shift;
       rest -= addend;
     }
   }
@@ -117,13 +120,11 @@ static linnet_status pack_weights(compiler *c, depthwise_part *d, const int16_t 
   int64_t count = ceil_div(s->out_channels, d->block_channels) * block_words;
   uint32_t *words;
   TRY_NEW(words, c->arena, count, c->err);
-  for (int64_t channel = 0; channel < s->out_channels; channel++)
-    for (int64_t row = 0; row < d->rows_together; row++)
-      place_weights(d, centered + channel * conv_taps(s), row * s->y.stride,
-                    words + channel / d->block_channels * block_words + row * row_words +
-                        channel % d->block_channels);
   plan->weights = words;
   plan->block_words = (size_t)block_words;
+  for (int64_t row = 0; row < d->rows_together; row++)
+    for (int64_t tap = 0; tap < conv_taps(s); tap++)
+      place_tap(d, centered, tap, row * s->y.stride, words + row * row_words);
   d->part.weight_bytes = (size_t)count * sizeof *words;
   return LINNET_OK;
 }

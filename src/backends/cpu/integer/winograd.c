@@ -27,19 +27,26 @@ typedef struct {
    far apart that they would compete for one set of the cache. */
 static void pack_step(const packing *p, product_panel panel, const int8_t *filters, size_t pair,
                       uint32_t *panels) {
-  enum { MAX_COLUMNS = 64 };
-  int16_t pairs[WINOGRAD_POINTS][MAX_COLUMNS][2] = {0};
+  enum { MAX_COLUMNS = 64, RUNS = MAX_COLUMNS * sizeof(uint32_t) / sizeof(winograd_run) };
+  union {
+    int16_t pairs[9][MAX_COLUMNS][2];
+    winograd_run runs[9 * RUNS];
+  } taps = {0};
   size_t channels = (size_t)p->channels, width = panel.tile->columns;
-  for (size_t column = 0; column < panel.columns; column++) {
-    for (size_t channel = 2 * pair; channel < 2 * pair + 2 && channel < channels; channel++) {
-      int32_t points[WINOGRAD_POINTS];
-      winograd_transform_weights(points, filters + 9 * channels * column + channel, p->channels);
-      for (size_t point = 0; point < WINOGRAD_POINTS; point++)
-        pairs[point][column][channel % 2] = (int16_t)points[point];
+  bool has_second = 2 * pair + 1 < channels;
+  for (size_t tap = 0; tap < 9; tap++) {
+    const int8_t *first = filters + tap * channels + 2 * pair;
+    for (size_t column = 0; column < panel.columns; column++) {
+      taps.pairs[tap][column][0] = first[9 * channels * column];
+      taps.pairs[tap][column][1] = has_second ? first[9 * channels * column + 1] : 0;
     }
   }
+  winograd_run points[WINOGRAD_POINTS * RUNS];
+  for (size_t run = 0; run * sizeof *points < width * sizeof *panels; run++)
+    winograd_transform_weights(points + run, taps.runs + run, RUNS);
   for (size_t point = 0; point < WINOGRAD_POINTS; point++)
-    memcpy(panels + point * panel.size + pair * width, pairs[point], width * sizeof *panels);
+    memcpy(panels + point * panel.size + pair * width, points + point * RUNS,
+           width * sizeof *panels);
 }
 
 static size_t packed_words(const packing *p) {

@@ -43,9 +43,12 @@ typedef struct integer_winograd_kernels {
   void (*transform_output)(const winograd_strip *strip, const winograd_target *target);
 } integer_winograd_kernels;
 
+/* The same tap or point of several filters or channels, as a vector that any processor has. */
+typedef int16_t winograd_run __attribute__((vector_size(16)));
+
 /* The last point's weight would be 24 times the tap, and too large. It is half of that. */
-static inline void winograd_transform_taps(int32_t *points, ptrdiff_t spacing, int32_t a, int32_t b,
-                                           int32_t c) {
+static inline void winograd_transform_taps(winograd_run *points, ptrdiff_t spacing, winograd_run a,
+                                           winograd_run b, winograd_run c) {
   points[0] = 6 * a;
   points[spacing] = -4 * (a + b + c);
   points[2 * spacing] = -4 * (a - b + c);
@@ -54,16 +57,16 @@ static inline void winograd_transform_taps(int32_t *points, ptrdiff_t spacing, i
   points[5 * spacing] = 12 * c;
 }
 
-/* From the 3 x 3 taps of one input channel, which are `spacing` apart. */
-static inline void winograd_transform_weights(int32_t points[WINOGRAD_POINTS], const int8_t *taps,
+/* From 3 x 3 taps to WINOGRAD_POINTS points, with the same spacing. */
+static inline void winograd_transform_weights(winograd_run *points, const winograd_run *taps,
                                               ptrdiff_t spacing) {
-  int32_t half_done[WINOGRAD_INPUTS * 3];
+  winograd_run half_done[WINOGRAD_INPUTS * 3];
   for (ptrdiff_t x = 0; x < 3; x++)
     winograd_transform_taps(half_done + x, 3, taps[x * spacing], taps[(3 + x) * spacing],
                             taps[(6 + x) * spacing]);
   for (ptrdiff_t y = 0; y < WINOGRAD_INPUTS; y++)
-    winograd_transform_taps(points + y * WINOGRAD_INPUTS, 1, half_done[3 * y], half_done[3 * y + 1],
-                            half_done[3 * y + 2]);
+    winograd_transform_taps(points + y * WINOGRAD_INPUTS * spacing, spacing, half_done[3 * y],
+                            half_done[3 * y + 1], half_done[3 * y + 2]);
 }
 
 #endif
