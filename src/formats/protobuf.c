@@ -23,7 +23,7 @@ static bool take_bytes(message *m, uint64_t size, message *part) {
   return true;
 }
 
-static bool take_varint(message *m, uint64_t *bits) {
+static bool take_long_varint(message *m, uint64_t *bits) {
   *bits = 0;
   for (int shift = 0; shift < 64 && m->size > 0; shift += 7) {
     uint8_t byte = *m->bytes++;
@@ -33,6 +33,15 @@ static bool take_varint(message *m, uint64_t *bits) {
       return true;
   }
   return give_up(m);
+}
+
+/* Nearly all tags and lengths are one byte. */
+static inline bool take_varint(message *m, uint64_t *bits) {
+  if (m->size == 0 || *m->bytes >= 0x80)
+    return take_long_varint(m, bits);
+  *bits = *m->bytes++;
+  m->size--;
+  return true;
 }
 
 static bool take_number(message *m, wire_type type, uint64_t *bits) {

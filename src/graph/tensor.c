@@ -108,13 +108,14 @@ static linnet_status quantization_validate(const tensor_info *info, linnet_error
       return error_set(err, LINNET_ERROR_ARGUMENT, "%" PRId64 " scales do not fit axis %d of %s",
                        q->count, q->axis, info_phrase(info).chars);
   }
+  double lowest = dtype_lowest(info->dtype), highest = dtype_highest(info->dtype);
   for (int64_t i = 0; i < max_i64(q->count, 1); i++) {
     float scale = q->count ? q->scales[i] : q->scale;
     int32_t zero_point = quantization_zero_point(q, i);
     /* Converters give a channel whose weights are all zero the scale 0. */
     if (!isfinite(scale) || scale < 0 || (scale == 0 && q->count == 0))
       return error_set(err, LINNET_ERROR_ARGUMENT, "the scale %g is not a positive number", scale);
-    if (zero_point < dtype_lowest(info->dtype) || zero_point > dtype_highest(info->dtype))
+    if (zero_point < lowest || zero_point > highest)
       return error_set(err, LINNET_ERROR_ARGUMENT, "the zero point %d is outside the range of %s",
                        (int)zero_point, linnet_dtype_name(info->dtype));
   }

@@ -16,10 +16,12 @@ static inline __attribute__((always_inline)) void
 copy_strips(const char *from, char *to, copy_axis rows, copy_axis columns, size_t size) {
   for (int64_t strip = 0; strip < columns.count; strip += STRIP) {
     int64_t end = min_i64(strip + STRIP, columns.count);
-    for (int64_t row = 0; row < rows.count; row++)
+    for (int64_t row = 0; row < rows.count; row++) {
+#pragma GCC unroll 8
       for (int64_t column = strip; column < end; column++)
         memcpy(to + row * rows.to_step + column * columns.to_step,
                from + row * rows.from_step + column * columns.from_step, size);
+    }
   }
 }
 

@@ -28,9 +28,9 @@ static inline linnet_status block_reserve(block *b, size_t size, budget *from, l
   /* Sizes that creep up, as a decoder's do, would otherwise need a new block each time. */
   size_t generous = b->size + b->size / 4;
   block_release(b, from);
-  budget_trim(from); /* planning, which has just ended, leaves holes */
   b->size = size < generous ? generous : size;
   b->bytes = budget_allocate(from, b->size);
+  budget_trim(from); /* planning, which has just ended, leaves holes */
   if (b->bytes)
     return LINNET_OK;
   b->size = 0;

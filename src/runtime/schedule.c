@@ -110,8 +110,8 @@ static linnet_status run_watched(const schedule *s, engine *e, const task *t, li
 linnet_status schedule_reserve(schedule *s, engine *e, block *workspace, linnet_error *err) {
   budget *b = e->arena->budget;
   size_t threads = s->uses_threads ? (size_t)e->threads : 1;
-  TRY(block_reserve(&e->scratch, s->scratch_size * threads, b, err));
   TRY(block_reserve(workspace, s->workspace_size, b, err));
+  TRY(block_reserve(&e->scratch, s->scratch_size * threads, b, err));
   if (s->workspace != workspace->bytes) {
     s->workspace = workspace->bytes;
     for (int i = 0; i < s->in_workspace_count; i++)

@@ -7,12 +7,23 @@ typedef struct name_slot {
   void *entry;
 } name_slot;
 
-/* FNV-1a, seeded with the table's address so that no file can choose names that collide. */
+static uint64_t mix(uint64_t state, uint32_t word) {
+  state = (state ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+  return state ^ state >> 32;
+}
+
+/* Seeded with the table's address, so that no file can choose names that collide. */
 static size_t hash(const name_table *table, message name) {
-  uint64_t state = (uintptr_t)table->slots;
-  for (size_t i = 0; i < name.size; i++)
-    state = (state ^ name.bytes[i]) * UINT64_C(0x100000001b3);
-  return (size_t)(state * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+  uint64_t state = mix((uintptr_t)table->slots, (uint32_t)name.size);
+  uint32_t word;
+  size_t at = 0;
+  for (; at + sizeof word <= name.size; at += sizeof word) {
+    memcpy(&word, name.bytes + at, sizeof word);
+    state = mix(state, word);
+  }
+  for (word = 0; at < name.size; at++)
+    word = word << 8 | name.bytes[at];
+  return (size_t)mix(state, word);
 }
 
 static bool same_name(message a, message b) {
