@@ -231,6 +231,16 @@ static linnet_op choose_op(maker *m) {
   return choose(m, 2) ? (linnet_op)choose(m, LINNET_OP_IF) : CHOOSE_FROM(m, favourites);
 }
 
+/* It overflows or not by the order of its factors, and a zero among them then gives 0 or NaN. */
+static bool is_long_product(const draft *d) {
+  enum { SHORT_BYTES = 64 };
+  const linnet_reduce *reduce = (const void *)d->descriptor;
+  const linnet_cumulate *cumulate = (const void *)d->descriptor;
+  return linnet_tensor_bytes(&d->operands[0].info) > SHORT_BYTES &&
+         (d->op == LINNET_OP_REDUCE ? reduce->function == LINNET_REDUCE_PRODUCT
+                                    : d->op == LINNET_OP_CUMULATE && cumulate->product);
+}
+
 static void add_node(maker *m) {
   linnet_value *inputs[MOST_OPERANDS];
   inputs[0] = m->values[m->value_count - 1 - (choose(m, 4) < 3 ? 0 : choose(m, m->value_count))];
@@ -241,7 +251,8 @@ static void add_node(maker *m) {
   linnet_tensor_info asked = {0}, output;
   choose_type(m, &asked);
   const linnet_tensor_info *type = d.op == LINNET_OP_CAST || choose(m, 4) == 3 ? &asked : NULL;
-  if (validate(&d, type, &output) != LINNET_OK || !is_small(&output))
+  if (validate(&d, type, &output) != LINNET_OK || !is_small(&output) ||
+      (!m->wild && is_long_product(&d)))
     return;
   for (int i = 1; i < d.operand_count; i++) {
     if (!is_small(&d.operands[i].info))
