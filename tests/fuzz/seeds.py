@@ -9,7 +9,7 @@ import contextlib
 import hashlib
 import io
 import os
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ import pytest
 import linnet
 
 LARGEST = 6000
-MOST_PER_TEST = 4
+MOST_PER_TEST = 24
 
 
 def pytest_addoption(parser):
@@ -31,14 +31,15 @@ def keep(folder, content):
         (folder / hashlib.sha1(content).hexdigest()).write_bytes(content)
 
 
-def keep_model(root, model, source):
+def small_content(source):
     if isinstance(source, str | os.PathLike):
-        if not os.path.isfile(source) or os.path.getsize(source) > LARGEST:
-            return
-        source = Path(source).read_bytes()
-    if len(source) > LARGEST:
-        return
-    keep(root / model.format, bytes(source))
+        is_small = os.path.isfile(source) and os.path.getsize(source) <= LARGEST
+        return Path(source).read_bytes() if is_small else None
+    return bytes(source) if len(source) <= LARGEST else None
+
+
+def keep_model(root, model, content):
+    keep(root / model.format, content)
     for written in ("linnet", "armnn"):
         with contextlib.suppress(linnet.Error):
             keep(root / written, model.to_bytes(written))
@@ -58,14 +59,16 @@ def keep_arrays_and_choices(root):
 @pytest.fixture(scope="session", autouse=True)
 def record_seeds(pytestconfig):
     root = pytestconfig.getoption("seeds")
-    load, counts = linnet.Model.__init__, Counter()
+    load, sizes_by_test = linnet.Model.__init__, defaultdict(set)
 
     def load_and_keep(model, source, **options):
         load(model, source, **options)
-        test = os.environ.get("PYTEST_CURRENT_TEST")
-        counts[test] += 1
-        if counts[test] <= MOST_PER_TEST and not options.get("limits"):
-            keep_model(root, model, source)
+        content, sizes = small_content(source), sizes_by_test[os.environ.get("PYTEST_CURRENT_TEST")]
+        # Of a test's models, those of one size seldom differ in more than a number.
+        is_new = content and len(content) not in sizes
+        if is_new and len(sizes) < MOST_PER_TEST and not options.get("limits"):
+            sizes.add(len(content))
+            keep_model(root, model, content)
 
     keep_arrays_and_choices(root)
     with pytest.MonkeyPatch.context() as patch:
