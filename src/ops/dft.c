@@ -118,6 +118,14 @@ static void transform_signal(const transform *t) {
     xs[i] = times(conj(xs[i]), t->chirp[i]) / (double)t->padded;
 }
 
+/* The first and the middle bin of a real signal are real. Rounding must not give them a sign, on
+   which a phase would jump between pi and -pi. */
+static void drop_imaginary_noise(const transform *t) {
+  t->signal[0] = creal(t->signal[0]);
+  if (t->length % 2 == 0)
+    t->signal[t->length / 2] = creal(t->signal[t->length / 2]);
+}
+
 /* The inverse is the conjugate of the transform of the conjugate, over the length. */
 static linnet_status dft_eval(const evaluation *e) {
   const linnet_dft *dft = e->node->descriptor;
@@ -133,6 +141,8 @@ static linnet_status dft_eval(const evaluation *e) {
     for (int64_t i = 0; dft->inverse && i < t.length; i++)
       t.signal[i] = conj(t.signal[i]);
     transform_signal(&t);
+    if (parts == 1)
+      drop_imaginary_noise(&t);
     for (int64_t i = 0; dft->inverse && i < kept; i++)
       t.signal[i] = conj(t.signal[i]) / (double)t.length;
     line_write(line_from(e->outputs, row * kept * 2), kept * 2, (const double *)t.signal);

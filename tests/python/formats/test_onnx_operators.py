@@ -168,6 +168,13 @@ def test_operator(case):
     case.check()
 
 
+@pytest.mark.parametrize(("length", "real_bins"), [(20, [0, 10]), (16, [0, 8]), (9, [0])])
+def test_a_real_signal_has_exactly_real_bins(length, real_bins):
+    signal = np.random.default_rng(length).standard_normal((50, length, 1), np.float32)
+    (spectrum,) = load(Case("DFT", signal, onesided=1).model()).run([signal])
+    assert np.flatnonzero(~spectrum[..., 1].any(axis=0)).tolist() == real_bins
+
+
 @pytest.mark.parametrize(
     "case",
     [
