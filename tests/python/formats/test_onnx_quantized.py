@@ -153,21 +153,23 @@ def products(path, oracle_path):
     ],
 )
 def test_static_quantizer(float_file, tmp_path, form, activations, filters, per_channel):
-    def quantized(file_form):
+    def quantized(activation_type):
         quantization.quantize_static(
             float_file,
-            tmp_path / f"{file_form}.onnx",
+            tmp_path / f"{activation_type}.onnx",
             Samples(),
-            quant_format=quantization.QuantFormat[file_form],
-            activation_type=quantization.QuantType[activations],
+            quant_format=quantization.QuantFormat[form],
+            activation_type=quantization.QuantType[activation_type],
             weight_type=quantization.QuantType[filters],
             per_channel=per_channel,
         )
-        return tmp_path / f"{file_form}.onnx"
+        return tmp_path / f"{activation_type}.onnx"
 
-    # Set to avoid saturation, ONNX Runtime cannot load its own QGemm on signed activations.
-    path = quantized(form)
-    found = products(path, quantized("QDQ") if activations == "QInt8" else path)
+    # Set to avoid saturation, ONNX Runtime cannot load its own QGemm on signed activations. The
+    # unsigned file has the same scales, which the QDQ one has not.
+    path = quantized(activations)
+    is_signed_gemm = (form, activations) == ("QOperator", "QInt8")
+    found = products(path, quantized("QUInt8") if is_signed_gemm else path)
     if filters != "QInt16":
         assert all(x.quantization for n in found for x in [*n.inputs[:2], n.outputs[0]]), found
 
