@@ -169,7 +169,7 @@ test-wheel: wheel $(VENV)/has-test
 # PyPI's PyTorch brings gigabytes of CUDA; conda-forge has a build for the CPU.
 build/torch:
 	micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge \
-	  python=3.11 pytorch-cpu timm transformers onnx
+	  python=3.11 pytorch-cpu torchvision timm transformers onnx
 
 test-slow: test-build wheel $(VENV)/has-slow | build/torch
 	LINNET_TORCH_PYTHON=build/torch/bin/python PYTHONPATH=build/test/python $(PYTEST) tests/slow

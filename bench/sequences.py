@@ -1,7 +1,7 @@
 """Times what changing shapes cost: a text encoder's length, and a decoder's growing cache.
 
 Run `python -m bench.sequences --encoder MINILM.onnx --decoder GPT2.onnx`. The encoder takes tokens,
-a mask and token types; the decoder is as `tests/slow/export_transformers.py` writes it.
+a mask and token types; the decoder is as `python -m bench.exports` writes it.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Large trained models, exported once by PyTorch in an environment of its own: `make test-slow`."""
+"""Large models, exported once by PyTorch in an environment of its own: `make test-slow`."""
 
 import os
 import subprocess
@@ -6,24 +6,25 @@ from pathlib import Path
 
 import pytest
 
-FOLDER = Path(__file__).parent
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="session")
-def export():
-    """`export("export_timm.py", name)` runs `SCRIPT NAME FILE` unless the file is there already."""
+def export_all():
+    """`export_all(*names)` gives the files that `python -m bench.exports NAME...` writes."""
     python = os.environ.get("LINNET_TORCH_PYTHON")
     if not python:
         pytest.skip("LINNET_TORCH_PYTHON does not name a Python with PyTorch")
-    exports = Path(os.environ.get("LINNET_EXPORTS", FOLDER.parents[1] / "build/exports"))
+    exports = Path(os.environ.get("LINNET_EXPORTS", ROOT / "build/exports"))
+    command = [os.path.abspath(python), "-m", "bench.exports", "--folder", exports.resolve()]
 
-    def run(script, name):
-        path = exports / f"{name.replace('/', '_')}.onnx"
-        if not path.exists():
-            exports.mkdir(parents=True, exist_ok=True)
-            unfinished = path.with_suffix(".part")
-            subprocess.run([python, FOLDER / script, name, unfinished], check=True)
-            unfinished.rename(path)
-        return path
+    def run(*names):
+        printed = subprocess.check_output([*command, *names], cwd=ROOT, text=True)
+        return [Path(line) for line in printed.splitlines()]
 
     return run
+
+
+@pytest.fixture(scope="session")
+def export(export_all):
+    return lambda name: export_all(name)[0]

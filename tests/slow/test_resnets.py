@@ -21,7 +21,7 @@ def pictures():
 
 @pytest.fixture(scope="module", params=["resnet18.a1_in1k", "resnet50.a1_in1k"])
 def trained(request, export):
-    path = export("export_timm.py", request.param)
+    path = export(f"timm/{request.param}")
     runs = [[((picture - MEAN) / DEVIATION).astype(np.float32)] for picture in pictures()]
     return path, Expectation(path, runs, FLOAT_SLACK)
 

@@ -49,24 +49,24 @@ def test_piper_without_noise():
 
 
 def test_vit(export):
-    path = export("export_transformers.py", "google/vit-base-patch16-224")
+    path = export("google/vit-base-patch16-224")
     check(path, [[noise(batch, 3, 224, 224)] for batch in (1, 3)])
 
 
 def test_detr(export):
-    path = export("export_transformers.py", "facebook/detr-resnet-50")
+    path = export("facebook/detr-resnet-50")
     check(path, [[noise(1, 3, 320, 416)], [noise(2, 3, 199, 161)]])
 
 
 def test_whisper(export):
-    path = export("export_transformers.py", "openai/whisper-tiny")
+    path = export("openai/whisper-tiny")
     sizes = [(1, 1), (2, 9)]
     check(path, [[noise(size[0], 80, 3000), rng.integers(0, 50000, size)] for size in sizes])
 
 
 @pytest.mark.parametrize("batch", [1, 2])
 def test_gpt2_with_its_cache(export, batch):
-    path = export("export_transformers.py", "distilbert/distilgpt2")
+    path = export("distilbert/distilgpt2")
     session, runs = linnet.Session(path), []
     tokens = rng.integers(0, 50000, (batch, 6))
     cache = [np.zeros((batch, 12, 0, 64), np.float32)] * 12
