@@ -122,9 +122,12 @@ static void refresh(builder *b, node *n) {
 
 static bool apply_rules(builder *b, node *n, const rule *const *tables) {
   value *replacement = n->output_count == 1 ? first_replacement(b, n, tables) : NULL;
-  if (replacement)
-    replace_node(b, n, &replacement);
-  return replacement != NULL;
+  if (!replacement)
+    return false;
+  /* A node within the pattern may have converted its result. */
+  replacement = emit_cast_like(b, replacement, node_output(n, 0));
+  replace_node(b, n, &replacement);
+  return true;
 }
 
 void sweep(rewriter *r, folding folds, const rule *const *tables) {

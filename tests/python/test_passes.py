@@ -37,6 +37,15 @@ def test_a_small_constant_does_not_become_a_huge_one():
     assert operators(case.model) == ["tile", "gather"]
 
 
+def test_a_rewrite_keeps_the_type_that_a_node_converted_to():
+    graph = linnet.Graph()
+    x = graph.input("x", (2,), np.float64)
+    unit = graph.add("normalize", x, function="l2", axes=(0,), dtype=np.float32)
+    graph.output("y", graph.add("binary", unit, np.float32(10), function="multiply"))
+    (y,) = linnet.Session(graph.finish()).run([np.float64([3, 4])])
+    assert y.dtype == np.float32 and y == pytest.approx([6, 8])
+
+
 def test_dead_nodes_go_and_duplicates_merge():
     Case("a = Sin(x); b = Sin(x); c = Cos(a); y = Add(a, b)", x=ROWS).becomes("sin add")
 
