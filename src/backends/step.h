@@ -37,7 +37,14 @@ typedef struct tile {
   void *scratch;     /* this thread's own, aligned; it keeps nothing between calls */
   linnet_error *err; /* only a step that is a single tile may fail */
   watch *watch;      /* for long work within a tile to ask; may be NULL */
+  bool is_fed;       /* an earlier step of its chain has just written the first input */
 } tile;
+
+/* Whether the first input is likely to come from memory, and not from any cache. */
+static inline bool tile_input_is_distant(const tile *t) {
+  enum { CACHED_BYTES = 8 << 20 };
+  return !t->is_fed && info_bytes(&t->inputs->info) > CACHED_BYTES;
+}
 
 typedef struct step step;
 struct step {

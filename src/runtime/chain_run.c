@@ -34,6 +34,7 @@ void chain_run_part(const task *t, int part, char *scratch, watch *w, int thread
                               .channels = {0, p->step->channels},
                               .inputs = tensors,
                               .outputs = tensors + input_count,
-                              .scratch = scratch + c->scratch_offset});
+                              .scratch = scratch + c->scratch_offset,
+                              .is_fed = link->sources[0] >= 0});
   }
 }

@@ -1,93 +1,111 @@
 /* Each depthwise kernel against plain loops. */
-#include "backends/cpu/kernels/depthwise.h"
+#include "backends/cpu/kernels/depthwise_sweep.h"
 
 #include "finish.h"
 
-static double convolve(const depthwise_job *job, ptrdiff_t pixel, ptrdiff_t channel) {
+static double convolve(const depthwise_job *job, ptrdiff_t y, ptrdiff_t x, ptrdiff_t channel) {
+  ptrdiff_t taps = job->y.taps * job->x.taps, place = channel % DEPTHWISE_GROUP;
   double sum = 0;
-  for (ptrdiff_t y = 0; y < job->kernel_rows; y++) {
-    for (ptrdiff_t x = 0; x < job->kernel_width; x++) {
-      ptrdiff_t column = job->first_column + pixel * job->stride + x * job->dilation;
-      if (column >= 0 && column < job->input_width)
-        sum += (double)job->input[y * job->row_step + column * job->pixel_step + channel] *
-               job->weights[(y * job->kernel_width + x) * job->weight_step + channel];
-    }
+  for (ptrdiff_t tap = 0; tap < taps; tap++) {
+    ptrdiff_t row = job->y.first + y * job->y.stride + tap / job->x.taps * job->y.dilation;
+    ptrdiff_t column = job->x.first + x * job->x.stride + tap % job->x.taps * job->x.dilation;
+    if (row >= 0 && row < job->y.size && column >= 0 && column < job->x.size)
+      sum += (double)job->input[row * job->y.step + column * job->x.step + channel] *
+             job->weights[(channel - place) * taps + tap * DEPTHWISE_GROUP + place];
   }
   return sum;
 }
 
 static void fill_operands(depthwise_job *job) {
-  job->row_step = job->input_width * job->pixel_step;
-  size_t pixels = (size_t)(job->kernel_rows * job->input_width);
-  size_t taps = (size_t)(job->kernel_rows * job->kernel_width);
-  job->input = guarded_floats(strided_size(pixels, job->pixel_step, job->channels), -1, 1);
-  job->weights = guarded_floats(strided_size(taps, job->weight_step, job->channels), -1, 1);
+  job->y.step = job->x.size * job->x.step;
+  size_t pixels = (size_t)(job->y.size * job->x.size);
+  size_t groups = (job->channels + DEPTHWISE_GROUP - 1) / DEPTHWISE_GROUP;
+  job->input = guarded_floats(strided_size(pixels, job->x.step, job->channels), -1, 1);
+  job->weights =
+      guarded_floats(groups * (size_t)(job->y.taps * job->x.taps) * DEPTHWISE_GROUP, -1, 1);
+  job->output_row_step = job->x.outputs * job->finish.output_step;
+  job->residual_row_step = job->x.outputs * job->finish.residual_step;
 }
 
-static void check_kernel(const cpu_isa *isa, int kernel_width, int stride, int dilation) {
-  int channels = random_int(1, 40), pixels = random_int(1, 27);
-  depthwise_job job = {.pixel_step = channels + random_int(0, 2),
-                       .input_width = random_int(1, pixels * stride + kernel_width),
-                       .first_column = random_int(-4, 1),
-                       .stride = stride,
-                       .dilation = dilation,
-                       .weight_step = channels + random_int(0, 2),
-                       .kernel_rows = random_int(1, 4),
-                       .kernel_width = kernel_width,
-                       .pixels = pixels,
-                       .channels = (size_t)channels};
-  begin_case("width %d, stride %d, dilation %d: %d pixels of %d channels", kernel_width, stride,
-             dilation, pixels, channels);
+static depthwise_axis random_axis(int most_outputs, int taps, int stride, int dilation) {
+  int outputs = random_int(1, most_outputs);
+  return (depthwise_axis){.size = random_int(1, outputs * stride + taps),
+                          .first = random_int(-4, 2),
+                          .taps = taps,
+                          .stride = stride,
+                          .dilation = dilation,
+                          .outputs = outputs};
+}
+
+static void check_kernel(depthwise_function *kernel, depthwise_axis y, depthwise_axis x) {
+  int channels = random_int(1, 40);
+  begin_case("%tdx%td taps, stride %td, dilation %td: %tdx%td pixels of %d channels", y.taps,
+             x.taps, x.stride, x.dilation, y.outputs, x.outputs, channels);
+  finish_case result = random_finish((size_t)(y.outputs * x.outputs), (size_t)channels);
+  x.step = channels + random_int(0, 2);
+  depthwise_job job = {.y = y, .x = x, .channels = (size_t)channels, .finish = result.finish};
+  job.prefetches = random_int(0, 1);
   fill_operands(&job);
-  finish_case result = random_finish((size_t)pixels, job.channels);
-  job.finish = result.finish;
-  for (int pixel = 0; pixel < pixels; pixel++)
+  for (ptrdiff_t pixel = 0; pixel < y.outputs * x.outputs; pixel++)
     for (int channel = 0; channel < channels; channel++)
-      expect_sum(&result, (size_t)pixel, (size_t)channel, convolve(&job, pixel, channel));
-  isa->depthwise->choose(kernel_width, stride, dilation)(&job);
+      expect_sum(&result, (size_t)pixel, (size_t)channel,
+                 convolve(&job, pixel / x.outputs, pixel % x.outputs, channel));
+  kernel(&job);
   expect_finished(&result, 1e-5F);
 }
 
-void check_depthwise(const cpu_isa *isa) {
-  for (int kernel_width = 3; kernel_width <= 7; kernel_width += 2)
-    for (int stride = 1; stride <= 2; stride++)
-      check_kernel(isa, kernel_width, stride, 1);
-  check_kernel(isa, random_int(1, 9), random_int(1, 3), random_int(1, 3));
+static void check_blocks(const cpu_isa *isa, int taps, int stride, int dilation) {
+  check_kernel(isa->depthwise->choose(taps, stride, dilation),
+               random_axis(3, random_int(1, 4), random_int(1, 3), random_int(1, 3)),
+               random_axis(27, taps, stride, dilation));
 }
 
-static void bench_kernel(const cpu_isa *isa, int size, int stride, int dilation, int pixels,
-                         int channels) {
-  depthwise_job job = {.pixel_step = channels,
-                       .input_width = pixels * stride,
-                       .first_column = -size / 2 * dilation,
-                       .stride = stride,
-                       .dilation = dilation,
-                       .weight_step = channels,
-                       .kernel_rows = size,
-                       .kernel_width = size,
-                       .pixels = pixels,
-                       .channels = (size_t)channels};
-  fill_operands(&job);
-  job.finish = (float_finish){.output = guarded_floats((size_t)pixels * job.channels, 0, 0),
+void check_depthwise(const cpu_isa *isa) {
+  for (int taps = 3; taps <= 7; taps += 2)
+    for (int stride = 1; stride <= 2; stride++)
+      check_blocks(isa, taps, stride, 1);
+  check_blocks(isa, random_int(1, 9), random_int(1, 3), random_int(1, 3));
+}
+
+void check_depthwise_sweep(const cpu_isa *isa) {
+  for (int taps = 3; taps <= 7 && isa->depthwise_sweep->choose; taps += 2)
+    for (int stride = 1; stride <= 2; stride++)
+      check_kernel(isa->depthwise_sweep->choose(taps, stride), random_axis(7, taps, stride, 1),
+                   random_axis(8, taps, stride, 1));
+}
+
+static void bench_kernel(depthwise_function *kernel, int taps, int stride, int side, int channels) {
+  depthwise_axis axis = {side * stride, channels, -taps / 2, taps, stride, 1, side};
+  depthwise_job job = {.y = axis, .x = axis, .channels = (size_t)channels};
+  job.finish = (float_finish){.output = guarded_floats((size_t)(side * side * channels), 0, 0),
                               .output_step = channels,
-                              .bias = job.weights,
+                              .bias = guarded_floats(job.channels, -1, 1),
                               .high = 6};
-  depthwise_function *kernel = isa->depthwise->choose(size, stride, dilation);
-  BENCH (size *size *pixels *channels, "%dx%d, stride %d, dilation %d: %d x %d", size, size, stride,
-         dilation, pixels, channels)
+  fill_operands(&job);
+  BENCH (taps *taps *side *side *channels, "%dx%d, stride %d: %d x %d x %d", taps, taps, stride,
+         side, side, channels)
     kernel(&job);
+}
+
+static void bench_window(depthwise_function *kernel, int taps, int stride) {
+  bench_kernel(kernel, taps, stride, 56 / stride, 16);
+  bench_kernel(kernel, taps, stride, 32, 24);
+  bench_kernel(kernel, taps, stride, 14, 144);
+  bench_kernel(kernel, taps, stride, 7, 240);
 }
 
 void bench_depthwise(const cpu_isa *isa) {
   bench_peak(isa);
   bench_set_peak(bench_rate());
-  for (int size = 3; size <= 5; size += 2) {
-    bench_kernel(isa, size, 1, 1, 112, 16);
-    bench_kernel(isa, size, 1, 1, 64, 24);
-    bench_kernel(isa, size, 1, 1, 56, 144);
-    bench_kernel(isa, size, 2, 1, 56, 96);
-    bench_kernel(isa, size, 1, 1, 14, 512);
-    bench_kernel(isa, size, 1, 1, 7, 240);
-    bench_kernel(isa, size, 1, 2, 33, 192);
-  }
+  for (int taps = 3; taps <= 5; taps += 2)
+    for (int stride = 1; stride <= 2; stride++)
+      bench_window(isa->depthwise->choose(taps, stride, 1), taps, stride);
+}
+
+void bench_depthwise_sweep(const cpu_isa *isa) {
+  bench_peak(isa);
+  bench_set_peak(bench_rate());
+  for (int taps = 3; taps <= 7 && isa->depthwise_sweep->choose; taps += 2)
+    for (int stride = 1; stride <= 2; stride++)
+      bench_window(isa->depthwise_sweep->choose(taps, stride), taps, stride);
 }

@@ -113,11 +113,29 @@ def test_depthwise(check, seed):
     check(net)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_depthwise_windows_that_are_swept(check, seed):
+    net = Network(seed)
+    channels, size = net.pick(*CHANNELS), net.pick(3, 3, 5, 7)
+    kernel = net.pick([size] * 2, [size] * 2, [1, size], [2, size, size])
+    rank = len(kernel)
+    dilations = net.pick([1] * rank, net.between(1, 3, rank))
+    sizes = np.multiply(kernel, dilations) + [0, *net.between(0, 20, 1), net.pick(0, 9, 70)][-rank:]
+    window = {
+        "pads": net.between(0, 4, 2 * rank),
+        "dilations": dilations,
+        "strides": [net.pick(1, 1, 2)] * rank,
+    }
+    x = net.tensor((net.pick(1, 2), channels, *sizes), constant=False)
+    net.activate(net.convolve(x, channels, channels, kernel, group=channels, **window))
+    check(net)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_depthwise_on_long_rows_of_few_channels(check, seed):
     net = Network(seed)
     channels, size, dilation = net.pick(1, 2, 3, 4, 5, 8), net.pick(3, 5), net.pick(1, 1, 2)
-    x = net.tensor((1, channels, 6, *net.between(32, 90, 1)), constant=False)
+    x = net.tensor((1, channels, 6, *net.between(32, 190, 1)), constant=False)
     window = {"pads": [size // 2 * dilation] * 4, "dilations": [dilation] * 2}
     y = net.convolve(x, channels, channels, [size] * 2, group=channels, **window)
     net.activate(net.add("Add", x, y) if net.pick(True, False) else y)

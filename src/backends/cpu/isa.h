@@ -9,6 +9,7 @@
  * source defines `const NAME_kernels KERNELS(NAME)`, and steps reach it as isa->NAME. */
 #define KERNEL_FAMILIES(X, isa)                                                                    \
   X(depthwise, isa)                                                                                \
+  X(depthwise_sweep, isa)                                                                          \
   X(winograd, isa)                                                                                 \
   X(matrix, isa)                                                                                   \
   X(elementwise, isa)                                                                              \

@@ -33,12 +33,16 @@ linnet_status add_repeating_step(compiler *c, const conv_shape *shape, value **i
 /* For one input channel per group. */
 linnet_status depthwise_compile(compiler *c, node *n, const conv_shape *shape);
 
-/* Fills odd_cache_lines(channels) floats with one tap of a [channels][taps] filter, repeated. */
-void depthwise_pack_tap(float *to, const float *from, int64_t channels, int64_t taps);
+/* The number of floats in packed weights. */
+size_t depthwise_packed_size(int64_t channels, int64_t taps);
 
-/* The job for columns x of output row y, from one plane of the input; it lacks only its finish. */
-depthwise_job depthwise_row_job(const conv_shape *s, const tensor *input, const float *weights,
-                                int64_t plane, int64_t y, range x);
+/* Packs one of the taps. The channels repeat to fill the last group. */
+void depthwise_pack_tap(float *packed, int64_t channels, int64_t taps, int64_t tap,
+                        const float *from, int64_t channel_step);
+
+/* The job for a patch, whose plane is one of the input. Its rows are `row_pixels` apart. */
+depthwise_job depthwise_patch_job(const conv_shape *s, const tensor *input, patch p,
+                                  const float *weights, float_finish finish, int64_t row_pixels);
 
 /* The cheapest variant that costs less than `cost_to_beat`, or NULL. */
 const struct winograd_variant *winograd_choose(const compiler *c, const conv_shape *shape,

@@ -64,7 +64,7 @@ static phase phase_at(const packing *p, int64_t index, size_t offset) {
 
 static size_t phase_end(const phase *f) {
   if (f->depthwise)
-    return f->offset + (size_t)(conv_taps(&f->shape) * odd_cache_lines(f->shape.groups));
+    return f->offset + depthwise_packed_size(f->shape.groups, conv_taps(&f->shape));
   return f->offset + (size_t)f->shape.groups * product_packed_size(&f->product);
 }
 
@@ -74,7 +74,7 @@ static void pack_tap(const phase *f, float *form, int64_t tap, const float *plai
   int64_t groups = f->shape.groups, depth = f->shape.in_channels / groups;
   matrix_weights weights = {plain + source * depth, taps * depth, 1};
   if (f->depthwise) {
-    depthwise_pack_tap(form + tap * odd_cache_lines(groups), weights.first, groups, taps);
+    depthwise_pack_tap(form, groups, conv_taps(&f->shape), tap, weights.first, taps);
     return;
   }
   for (int64_t g = 0; g < groups; g++, form += product_packed_size(&f->product)) {
@@ -136,12 +136,10 @@ static void run_products(const transposed *d, const tile *t, const phase *f, pat
 static void run_depthwise(const transposed *d, const tile *t, const phase *f, patch part,
                           float_finish finish) {
   const float *weights = layer_weights(&d->layer, t) + f->offset;
-  for (int64_t y = part.y.begin; y < part.y.end; y++) {
-    depthwise_job job =
-        depthwise_row_job(&f->shape, &t->inputs[LAYER_INPUT], weights, part.plane, y, part.x);
-    job.finish = row_finish(d, finish, y - part.y.begin);
-    f->depthwise(&job);
-  }
+  depthwise_job job = depthwise_patch_job(&f->shape, &t->inputs[LAYER_INPUT], part, weights, finish,
+                                          d->layer.shape.y.stride * d->layer.shape.x.output);
+  job.finish = row_finish(d, finish, 0);
+  f->depthwise(&job);
 }
 
 static void run_phase(const transposed *d, const tile *t, patch whole, int64_t index) {
