@@ -72,6 +72,9 @@ struct step {
      place. */
   bool only_copies;
 
+  /* The step cannot fail, and may run on any thread. A grid of several tiles implies this. */
+  bool runs_anywhere;
+
   /* For floors and for sharing out work. The runtime counts the operands' bytes. */
   double multiplies;
   bool integer;

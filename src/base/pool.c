@@ -17,36 +17,35 @@
 #define REST_PER_LOST_SECOND 10
 #define LONGEST_REST_SECONDS 50e-3
 
+/* The tiles of all jobs are numbered in one sequence, so a thread that comes late with an old job's
+   numbers finds them all taken. */
+typedef uint64_t ticket;
+
 typedef struct worker {
-  /* The unclaimed tiles of this thread's share: the first in the low half, the end in the high. */
-  _Alignas(MEMORY_ALIGNMENT) _Atomic uint64_t share;
+  _Alignas(MEMORY_ALIGNMENT) _Atomic ticket unclaimed; /* its shares are taken up to here */
   pool *pool;
   pthread_t thread;
 } worker;
-
-/* A condition that threads first spin on, and then sleep on. */
-typedef struct gate {
-  pthread_cond_t opened;
-  atomic_int sleepers;
-} gate;
 
 struct pool {
   worker *workers; /* the first stands for the caller */
   int threads, started;
   pid_t process; /* the one that the workers live in */
   pthread_mutex_t lock;
-  gate job_posted, job_done;
-  pthread_cond_t stopped;
-
-  /* A thread reads these only after claiming a tile, and the job cannot end before that tile
-     does. */
-  _Alignas(MEMORY_ALIGNMENT) pool_work *work;
-  void *job;
-  atomic_uint job_number;
-  atomic_int callers_core;
+  pthread_cond_t posted, stopped;
+  atomic_int sleepers, callers_core;
   atomic_bool stopping;
 
-  _Alignas(MEMORY_ALIGNMENT) atomic_uint unfinished;
+  /* All that changes from job to job is in one cache line, since each is slow to change cores. */
+  _Alignas(MEMORY_ALIGNMENT) _Atomic ticket begin;
+  _Atomic ticket end;
+  atomic_int unfinished;
+  /* A thread reads these only after claiming a tile, and the job cannot end before that tile
+     does. */
+  int job, job_count;
+  const int *tiles;
+  pool_work *work;
+  const void *context;
 };
 
 static void relax(void) {
@@ -57,13 +56,13 @@ static void relax(void) {
 #endif
 }
 
-/* Waits for `word` to become equal to `number`, or else to differ from it. True if it slept. */
-static bool gate_wait(pool *p, gate *g, const atomic_uint *word, unsigned number, bool equal) {
+/* Spins, and then sleeps, while the latest job is the one that ends at `seen`. True if it slept. */
+static bool await_job(pool *p, ticket seen) {
   enum { SPINS_PER_CLOCK_READ = 64 };
   double give_up = 0;
   do {
     for (int spin = 0; spin < SPINS_PER_CLOCK_READ; spin++) {
-      if ((*word == number) == equal)
+      if (p->end != seen)
         return false;
       relax();
     }
@@ -72,49 +71,56 @@ static bool gate_wait(pool *p, gate *g, const atomic_uint *word, unsigned number
   } while (clock_seconds() < give_up);
 
   pthread_mutex_lock(&p->lock);
-  g->sleepers++;
-  while ((*word == number) != equal)
-    pthread_cond_wait(&g->opened, &p->lock);
-  g->sleepers--;
+  p->sleepers++;
+  while (p->end == seen)
+    pthread_cond_wait(&p->posted, &p->lock);
+  p->sleepers--;
   pthread_mutex_unlock(&p->lock);
   return true;
 }
 
-static void gate_open(pool *p, gate *g) {
-  if (g->sleepers == 0)
+/* After the last job comes one that is empty, but skips a number so as to be noticed. */
+static void post_job(pool *p, int job) {
+  bool is_over = job == p->job_count;
+  int tiles = is_over ? 0 : p->tiles[job];
+  ticket begin = p->end + is_over;
+  p->job = job;
+  atomic_store_explicit(&p->unfinished, tiles, memory_order_relaxed);
+  atomic_store_explicit(&p->begin, begin, memory_order_release);
+  p->end = begin + (ticket)tiles;
+  if (p->sleepers == 0)
     return;
   /* Passing through the lock ensures that a thread which is about to sleep has done so. */
   pthread_mutex_lock(&p->lock);
   pthread_mutex_unlock(&p->lock);
-  pthread_cond_broadcast(&g->opened);
+  pthread_cond_broadcast(&p->posted);
 }
 
-/* The owner takes from the front of a share and the others from its back. Gives -1 if it is
-   empty. */
-static int claim(worker *from, bool is_owner) {
-  uint64_t share = from->share;
-  for (;;) {
-    uint32_t first = (uint32_t)share;
-    uint32_t end = (uint32_t)(share >> 32);
-    if (first == end)
-      return -1;
-    uint64_t rest = is_owner ? share + 1 : share - (UINT64_C(1) << 32);
-    if (atomic_compare_exchange_weak(&from->share, &share, rest))
-      return (int)(is_owner ? first : end - 1);
-  }
-}
-
-static void work_through_tiles(pool *p, int thread) {
-  for (int turn = 0; turn < p->threads; turn++) {
-    worker *from = &p->workers[(thread + turn) % p->threads];
-    unsigned finished = 0;
-    for (int tile; (tile = claim(from, turn == 0)) >= 0; finished++)
-      p->work(p->job, tile, thread);
-    if (finished && atomic_fetch_sub(&p->unfinished, finished) == finished) {
-      gate_open(p, &p->job_done);
-      return;
+/* Does all that is unclaimed of one thread's share of a job, and returns the number of tiles. */
+static int work_on_share(pool *p, ticket begin, ticket tiles, int owner, int thread) {
+  ticket first = begin + (tiles * owner + p->threads - 1) / p->threads;
+  ticket end = begin + (tiles * (owner + 1) + p->threads - 1) / p->threads;
+  _Atomic ticket *unclaimed = &p->workers[owner].unclaimed;
+  int finished = 0;
+  for (ticket seen = *unclaimed, next; (next = seen > first ? seen : first) < end;)
+    if (atomic_compare_exchange_weak(unclaimed, &seen, next + 1)) {
+      p->work(p->context, p->job, (int)(next - begin), thread);
+      seen = next + 1;
+      finished++;
     }
+  return finished;
+}
+
+/* Helps with the latest job, and returns its end. Whoever finishes a job posts the next. */
+static ticket work_on_job(pool *p, int thread) {
+  ticket end = p->end;
+  ticket begin = p->begin; /* at or past that end, if a later job has been posted since */
+  for (int turn = 0; turn < p->threads && begin < end && p->end == end; turn++) {
+    int finished = work_on_share(p, begin, end - begin, (thread + turn) % p->threads, thread);
+    if (finished && atomic_fetch_sub(&p->unfinished, finished) == finished)
+      post_job(p, p->job + 1);
   }
+  return end;
 }
 
 /* Sharing the machine */
@@ -164,30 +170,31 @@ static void *worker_main(void *argument) {
   worker *self = argument;
   pool *p = self->pool;
   moment since = moment_now();
-  for (unsigned seen = p->job_number; !p->stopping; seen = p->job_number) {
+  for (;;) {
     leave_callers_core(p);
-    work_through_tiles(p, (int)(self - p->workers));
+    ticket seen = work_on_job(p, (int)(self - p->workers));
     rest_if_crowded(p, &since);
-    if (gate_wait(p, &p->job_posted, &p->job_number, seen, false))
+    if (p->stopping)
+      return NULL;
+    if (await_job(p, seen))
       since = moment_now();
   }
-  return NULL;
 }
 
-void pool_run(pool *p, pool_work *work, void *job, int tiles) {
+void pool_run(pool *p, pool_work *work, const void *context, const int *tiles, int job_count) {
+  int core = sched_getcpu();
+  if (core != p->callers_core)
+    p->callers_core = core;
+  ticket last = p->end + 1;
+  for (int job = 0; job < job_count; job++)
+    last += (ticket)tiles[job];
   p->work = work;
-  p->job = job;
-  atomic_store_explicit(&p->callers_core, sched_getcpu(), memory_order_relaxed);
-  atomic_store_explicit(&p->unfinished, (unsigned)tiles, memory_order_relaxed);
-  for (int thread = 0; thread < p->threads; thread++) {
-    uint64_t first = ((uint64_t)tiles * thread + p->threads - 1) / p->threads;
-    uint64_t end = ((uint64_t)tiles * (thread + 1) + p->threads - 1) / p->threads;
-    atomic_store_explicit(&p->workers[thread].share, first | end << 32, memory_order_release);
-  }
-  p->job_number++;
-  gate_open(p, &p->job_posted);
-  work_through_tiles(p, 0);
-  gate_wait(p, &p->job_done, &p->unfinished, 0, true);
+  p->context = context;
+  p->tiles = tiles;
+  p->job_count = job_count;
+  post_job(p, 0);
+  for (ticket seen; (seen = work_on_job(p, 0)) != last;)
+    await_job(p, seen);
 }
 
 void pool_prepare(pool *p) {
@@ -196,8 +203,8 @@ void pool_prepare(pool *p) {
   /* After a fork the locks may be held by threads that do not exist here, so they are made anew. */
   p->process = getpid();
   p->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-  p->job_posted = p->job_done = (gate){.opened = PTHREAD_COND_INITIALIZER};
-  p->stopped = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+  p->posted = p->stopped = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+  p->sleepers = 0;
   p->callers_core = sched_getcpu();
 
   /* Workers inherit this mask, and so leave all signals to the program's own threads. */
@@ -218,9 +225,8 @@ static void pool_stop(void *argument) {
   if (p->process != getpid())
     return;
   p->stopping = true;
-  p->job_number++;
+  post_job(p, p->job_count);
   pthread_mutex_lock(&p->lock);
-  pthread_cond_broadcast(&p->job_posted.opened);
   pthread_cond_broadcast(&p->stopped);
   pthread_mutex_unlock(&p->lock);
   for (int thread = 1; thread < p->started; thread++)

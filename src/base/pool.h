@@ -1,4 +1,4 @@
-/* Worker threads that help one caller through a job's tiles.
+/* Worker threads that help one caller through the tiles of a series of jobs.
 
    The caller works too, and waits only for tiles that a worker has begun, never for a worker to
    turn up. So a worker that is asleep, descheduled or could not be started costs speed and nothing
@@ -17,10 +17,11 @@ pool *pool_create(arena *a, int threads);
 void pool_prepare(pool *p);
 
 /* `thread` is below the pool's count, and 0 for the caller. */
-typedef void pool_work(void *job, int tile, int thread);
+typedef void pool_work(const void *context, int job, int tile, int thread);
 
-/* Calls `work` once for each tile, and returns when all are done. Each thread starts on its own run
-   of neighbouring tiles, so that it meets the data that it made in the job before. */
-void pool_run(pool *p, pool_work *work, void *job, int tiles);
+/* Calls `work` once for each tile of each job, and returns when all are done. A job has at least
+   one tile, and starts when the one before has ended. Each thread starts on its own run of
+   neighbouring tiles, so that it meets the data that it made in the job before. */
+void pool_run(pool *p, pool_work *work, const void *context, const int *tiles, int job_count);
 
 #endif

@@ -11,11 +11,12 @@ typedef struct watch {
   linnet_poll *poll;
   void *poll_context;
 
-  /* Of the work in progress. Other threads touch only `is_stopped`. */
-  atomic_bool is_stopped;
+  /* Of the work in progress */
   bool is_late;
   double deadline, next_poll;
   double unwatched_work;
+  /* Other threads touch only this, so it has a cache line of its own. */
+  _Alignas(64) atomic_bool is_stopped;
 } watch;
 
 /* Elements or multiplies between readings of the clock, so that a short run never reads it. */

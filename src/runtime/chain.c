@@ -107,6 +107,8 @@ static int plan_part(candidate *c, range rows, int64_t height, band *bands, doub
 
 /* What it costs to write a byte out of a core's own cache and to read it back. */
 #define SPILL_SECONDS_PER_BYTE (1 / 45e9)
+/* What it costs a thread that the workspace is reused, for each byte of a tensor. */
+#define RECLAIM_SECONDS_PER_BYTE (1 / 100e9)
 /* What one call of a step costs, with the refilling of the first-level cache. */
 #define BAND_SECONDS 0.25e-6
 /* The pixels that a band leaves over, in part of a register tile, cost about this many whole
@@ -164,6 +166,18 @@ static double halo_seconds(candidate *c, int parts) {
   return apart - whole;
 }
 
+/* What each thread is spared by having a link's inputs in its own windows: waiting for the others,
+   fetching their rows, and winning back the parts of the workspace that they wrote last. */
+static double meeting_seconds(const candidate *c, int link) {
+  const step *s = step_at(c, link);
+  double seconds = link > 0 ? MEETING_SECONDS : 0;
+  for (int i = 0; i < s->input_count; i++)
+    if (c->chain.links[link].sources[i] >= 0)
+      seconds += step_halo_bytes(s, i) / CROSSING_BYTES_PER_SECOND +
+                 (double)info_bytes(&s->inputs[i].value->info) * RECLAIM_SECONDS_PER_BYTE;
+  return seconds;
+}
+
 /* The time that running the candidate as a chain would save. */
 static double saving(candidate *c, const engine *e) {
   int64_t height = band_height(c, e);
@@ -183,6 +197,8 @@ static double saving(candidate *c, const engine *e) {
     double spilled = (double)info_bytes(result) - 0.3 * (double)e->cache_bytes * threads;
     if (link < c->length - 1 && spilled > 0)
       seconds += spilled * SPILL_SECONDS_PER_BYTE;
+    if (threads > 1)
+      seconds += threads * meeting_seconds(c, link);
   }
   return seconds;
 }
@@ -231,16 +247,16 @@ static void choose_chains(const schedule *s, const engine *e, const int *readers
     c.tasks = &s->tasks[first];
     c.length = 0;
     int unread[MAX_LINKS];
-    bool has_large_link = false;
+    bool may_gain = s->uses_threads;
     while (first + c.length < s->task_count && is_linkable(&c.tasks[c.length])) {
-      if (extend(&c, readers, unread) && has_large_link) {
+      if (extend(&c, readers, unread) && may_gain) {
         double total = saving(&c, e) + best[first + c.length].saving;
         if (total > best[first].saving)
           best[first] = (choice){total, c.length};
       }
       if (!is_open_ended(&c, e, readers))
         break;
-      has_large_link |= info_bytes(&result_at(&c, c.length - 1)->info) > e->cache_bytes / 4;
+      may_gain |= info_bytes(&result_at(&c, c.length - 1)->info) > e->cache_bytes / 4;
     }
   }
 }

@@ -32,3 +32,14 @@ double step_seconds(const step *s) {
   double rate = s->integer ? INTEGER_MULTIPLIES_PER_SECOND : FLOAT_MULTIPLIES_PER_SECOND;
   return s->multiplies / rate + step_bytes(s) / BYTES_PER_SECOND;
 }
+
+double step_halo_bytes(const step *s, int input) {
+  const tensor_info *in = &s->inputs[input].value->info;
+  if (!s->needs || in->rank != 4 || s->rows < 2)
+    return 0;
+  int64_t middle = s->rows / 2;
+  int64_t shared = s->needs(s, input, (range){0, middle}).end -
+                   s->needs(s, input, (range){middle, s->rows}).begin;
+  double row_bytes = (double)info_bytes(in) / (double)max_i64(in->dims[0] * in->dims[1], 1);
+  return (double)max_i64(shared, 0) / 2 * row_bytes;
+}

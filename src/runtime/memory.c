@@ -92,10 +92,11 @@ static int64_t find_last_tasks(const schedule *s, buffer *buffers) {
   int64_t operands = 0;
   for (int index = 0; index < s->task_count; index++) {
     const task *t = &s->tasks[index];
+    int last = t->left_in_fork ? index + t->left_in_fork - 1 : index;
     for (const placed_step *p = t->steps; p != t->steps + t->step_count; p++)
       for (int i = 0; i < step_operand_count(p->step); i++, operands++)
         if (step_operand(p->step, i)->value)
-          buffers[s->places[step_operand(p->step, i)->value->id].root->id].last_task = index;
+          buffers[s->places[step_operand(p->step, i)->value->id].root->id].last_task = last;
   }
   return operands;
 }

@@ -1,9 +1,13 @@
-/* Makes a schedule, phase by phase, and runs it. */
-#include "base/clock.h"
+/* Makes a schedule, phase by phase. */
+#include "runtime/schedule.h"
 #include "ops/ops.h"
-#include "runtime/chain.h"
-#include "runtime/inspect.h"
-#include "runtime/tile.h"
+
+/* A shorter run than the first never gains from threads. One above the second is expected to, even
+   if they must be woken. Where they are expected to save more than the third, that is not put to
+   the test, which would slow some runs too much. */
+#define SHORTEST_SHARED_RUN 15e-6
+#define SHORTEST_EAGER_RUN 150e-6
+#define CERTAIN_SAVING 500e-6
 
 /* This comes first, since the tables and the weights of a refused graph could be huge too. */
 static linnet_status weigh_graph(schedule *s, const engine *e, linnet_error *err) {
@@ -16,12 +20,46 @@ static linnet_status weigh_graph(schedule *s, const engine *e, linnet_error *err
   return LINNET_OK;
 }
 
+double tasks_seconds(const task *tasks, int count) {
+  double seconds = 0;
+  for (const task *t = tasks; t != tasks + count; t++)
+    for (int i = 0; i < t->step_count; i++)
+      seconds += step_seconds(t->steps[i].step);
+  return seconds;
+}
+
 static void weigh_tasks(const schedule *s) {
   for (task *t = s->tasks; t != s->tasks + s->task_count; t++) {
     t->work = TASK_WORK;
     for (int i = 0; i < t->step_count; i++)
       t->work += t->steps[i].step->multiplies + step_bytes(t->steps[i].step);
   }
+}
+
+/* The phases that depend on whether there are threads. */
+static linnet_status arrange(schedule *s, const engine *e, linnet_error *err) {
+  TRY(schedule_chains(s, e, err));
+  if (s->uses_threads)
+    schedule_forks(s, e);
+  TRY(schedule_tiles(s, e, err));
+  weigh_tasks(s);
+  s->scratch_size = (size_t)round_up((int64_t)s->scratch_size, MEMORY_ALIGNMENT);
+  return schedule_memory(s, err);
+}
+
+/* The copy has the same steps, and its own of all that `arrange` changes. */
+static linnet_status copy_schedule(const schedule *s, schedule **made, linnet_error *err) {
+  schedule *copy = *made = arena_copy(s->arena, s, sizeof *s);
+  if (!copy)
+    return budget_exhausted(s->arena->budget, err);
+  copy->tasks = arena_copy(s->arena, s->tasks, (size_t)s->task_count * sizeof(task));
+  copy->places = arena_copy(s->arena, s->places, (size_t)s->graph->value_count * sizeof(place));
+  bool ok = copy->tasks && copy->places;
+  for (task *t = copy->tasks; ok && t != copy->tasks + s->task_count; t++) {
+    t->steps = arena_copy(s->arena, t->steps, (size_t)t->step_count * sizeof(placed_step));
+    ok = t->steps != NULL;
+  }
+  return ok ? LINNET_OK : budget_exhausted(s->arena->budget, err);
 }
 
 linnet_status schedule_create(schedule *s, engine *e, graph *g, const tensor *inputs,
@@ -31,108 +69,22 @@ linnet_status schedule_create(schedule *s, engine *e, graph *g, const tensor *in
   TRY(schedule_partition(s, e, err));
   TRY(schedule_groups(s, e, err));
   TRY(schedule_views(s, inputs, outputs, err));
-  s->uses_threads = schedule_wants_threads(s, e);
-  TRY(schedule_chains(s, e, err));
-  TRY(schedule_tiles(s, e, err));
-  weigh_tasks(s);
-  s->scratch_size = (size_t)round_up((int64_t)s->scratch_size, MEMORY_ALIGNMENT);
-  return schedule_memory(s, err);
-}
 
-/* What the threads need to compute any tile of a step, or any part of a chain. */
-typedef struct job {
-  const task *task;
-  const placed_step *placed;
-  char *scratch;
-  size_t scratch_size;
-  watch *watch;
-} job;
+  double seconds = e->threads > 1 ? tasks_seconds(s->tasks, s->task_count) : 0;
+  if (seconds < SHORTEST_SHARED_RUN)
+    return arrange(s, e, err);
 
-static linnet_status run_cut(const job *j, int index, int thread, linnet_error *err) {
-  const placed_step *p = j->placed;
-  const step *s = p->step;
-  return tile_run(
-      s, &(tile){
-             .rows = range_cut(s->rows, s->row_grain, p->row_cuts, index / p->channel_cuts),
-             .channels =
-                 range_cut(s->channels, s->channel_grain, p->channel_cuts, index % p->channel_cuts),
-             .inputs = p->inputs,
-             .outputs = p->outputs,
-             .scratch = j->scratch + (size_t)thread * j->scratch_size,
-             .err = err,
-             .watch = thread == 0 ? j->watch : NULL,
-         });
-}
-
-static void work_on_step(void *argument, int index, int thread) {
-  const job *j = argument;
-  if (thread_may_continue(j->watch, thread, j->task->work / j->placed->row_cuts))
-    run_cut(j, index, thread, NULL);
-}
-
-static void work_on_chain(void *argument, int index, int thread) {
-  const job *j = argument;
-  chain_run_part(j->task, index, j->scratch + (size_t)thread * j->scratch_size, j->watch, thread);
-}
-
-static linnet_status run_task(const schedule *s, engine *e, const task *t, linnet_error *err) {
-  job j = {t, t->steps, e->scratch.bytes, s->scratch_size, &e->watch};
-  if (t->chain) {
-    if (t->chain->part_count > 1)
-      pool_run(e->pool, work_on_chain, &j, t->chain->part_count);
-    else
-      work_on_chain(&j, 0, 0);
-    return watch_status(j.watch, err);
+  schedule *shared = NULL;
+  TRY(copy_schedule(s, &shared, err));
+  shared->uses_threads = true;
+  TRY(arrange(shared, e, err));
+  if (shared->saved_seconds > CERTAIN_SAVING) {
+    *s = *shared;
+    return LINNET_OK;
   }
-  for (; j.placed != t->steps + t->step_count; j.placed++) {
-    int tiles = j.placed->row_cuts * j.placed->channel_cuts;
-    if (tiles == 1)
-      TRY(run_cut(&j, 0, 0, err));
-    else if (s->uses_threads)
-      pool_run(e->pool, work_on_step, &j, tiles);
-    else
-      for (int index = 0; index < tiles; index++)
-        work_on_step(&j, index, 0);
-    TRY(watch_status(j.watch, err));
+  if (shared->uses_threads) {
+    s->shared = shared;
+    s->pace.shares = s->is_eager = seconds >= SHORTEST_EAGER_RUN;
   }
-  return LINNET_OK;
-}
-
-static linnet_status run_watched(const schedule *s, engine *e, const task *t, linnet_error *err) {
-  double start = clock_seconds();
-  TRY(run_task(s, e, t, err));
-  double seconds = clock_seconds() - start;
-  if (e->observe)
-    TRY(task_report(t, e, seconds, err));
-  return e->verify ? task_verify(t, e, err) : LINNET_OK;
-}
-
-linnet_status schedule_reserve(schedule *s, engine *e, block *workspace, linnet_error *err) {
-  budget *b = e->arena->budget;
-  size_t threads = s->uses_threads ? (size_t)e->threads : 1;
-  TRY(block_reserve(workspace, s->workspace_size, b, err));
-  TRY(block_reserve(&e->scratch, s->scratch_size * threads, b, err));
-  if (s->workspace != workspace->bytes) {
-    s->workspace = workspace->bytes;
-    for (int i = 0; i < s->in_workspace_count; i++)
-      s->in_workspace[i].tensor->data = workspace->bytes + s->in_workspace[i].offset;
-  }
-  return LINNET_OK;
-}
-
-linnet_status schedule_run(schedule *s, engine *e, block *workspace, void *const *ports,
-                           linnet_error *err) {
-  TRY(engine_check_work(e, e->work += s->work, err));
-  TRY(schedule_reserve(s, e, workspace, err));
-  for (const relocation *r = s->in_ports; r != s->in_ports + s->in_port_count; r++)
-    r->tensor->data = (char *)ports[r->port] + r->offset;
-  if (s->uses_threads)
-    pool_prepare(e->pool);
-
-  bool is_watched = e->observe || e->verify;
-  for (const task *t = s->tasks; t != s->tasks + s->task_count; t++) {
-    TRY(engine_may_continue(e, t->work, err));
-    TRY(is_watched ? run_watched(s, e, t, err) : run_task(s, e, t, err));
-  }
-  return LINNET_OK;
+  return arrange(s, e, err);
 }

@@ -5,6 +5,7 @@
 
 #include "runtime/cost.h"
 #include "runtime/engine.h"
+#include "runtime/pace.h"
 
 /* What a task costs before it does anything, in elements or multiplies. */
 enum { TASK_WORK = 100 };
@@ -25,6 +26,10 @@ typedef struct task {
   int node_count, step_count;
   struct chain *chain;
   double work; /* elements and multiplies */
+
+  /* A fork is two runs of tasks, of one length, that go side by side. */
+  int branch_length; /* in its first task; else 0 */
+  int left_in_fork;  /* in each of them: the tasks from this one to its end */
 } task;
 
 /* Where a value lies: at an offset from its root, which is the value that owns the memory. */
@@ -59,8 +64,16 @@ typedef struct schedule {
   int in_port_count, in_workspace_count;
   const char *workspace; /* what `in_workspace` was last applied to */
   size_t workspace_size, scratch_size;
-  bool uses_threads;
   double work; /* of all its nodes */
+
+  bool uses_threads;
+  double saved_seconds; /* by using them, roughly */
+  int *shared_tiles; /* of each task that is one job for the threads; else 0, as after the last */
+
+  /* Where threads may or may not gain, the schedule does without, and has a twin that uses them. */
+  struct schedule *shared;
+  bool is_eager; /* whether the twin is expected to be faster */
+  pace pace;
 } schedule;
 
 /* The graph's outputs must be distinct results of its nodes. The ports give strides alone. Strided
@@ -90,6 +103,9 @@ linnet_status schedule_views(schedule *s, const tensor *inputs, const tensor *ou
 /* chain.c: joins tasks into depth-first chains. */
 linnet_status schedule_chains(schedule *s, const engine *e, linnet_error *err);
 
+/* forks.c: pairs off branches that the threads could not share otherwise. */
+void schedule_forks(schedule *s, const engine *e);
+
 /* tiling.c: cuts the other steps for the threads. */
 linnet_status schedule_tiles(schedule *s, const engine *e, linnet_error *err);
 
@@ -99,8 +115,10 @@ linnet_status schedule_memory(schedule *s, linnet_error *err);
 /* Says why each back end before `owner` does not run the node. */
 void explain_owner(const engine *e, const node *n, int owner, const char *separator, text *out);
 
-/* Whether all the work is worth waking the other threads for. */
-bool schedule_wants_threads(const schedule *s, const engine *e);
+/* A rough time on one core. */
+double tasks_seconds(const task *tasks, int count);
+
+static inline int step_tiles(const placed_step *p) { return p->row_cuts * p->channel_cuts; }
 
 /* A step's inputs and then its outputs, as one sequence. */
 static inline int step_operand_count(const step *s) { return s->input_count + s->output_count; }

@@ -7,17 +7,10 @@
 
 #include "runtime/chain.h"
 
-/* Waking a worker costs the caller a few microseconds, and the worker comes tens of them later. */
-#define SHORTEST_SHARED_RUN 150e-6
-/* These two are for cores that share no cache, as on a server's separate dies. */
-#define MEETING_SECONDS 1.5e-6
-#define CROSSING_BYTES_PER_SECOND 5e9
 /* Tiles beyond one for each thread even out their speeds, but repeat some of a step's set-up. */
 #define SHORTEST_SPARE_TILE 40e-6
 /* A run can be stopped between tiles, so none should be much longer than this. */
 #define LONGEST_TILE 50e-3
-/* The estimates are rough, so a smaller gain than this might really be a loss. */
-#define LEAST_SPEEDUP 1.2
 
 typedef enum sharing { ALONE, BY_ROWS, BY_CHANNELS, SHARING_COUNT } sharing;
 
@@ -26,20 +19,13 @@ typedef struct unit {
   placed_step *placed; /* NULL for a chain */
   struct unit *source;
   double source_bytes;
+  bool is_forked;          /* whether it runs whole, beside another branch */
   bool mixes_channels;     /* whether a range of its channels needs all of its input's */
   double halo;             /* the part of the input that neighbouring cuts by rows both read */
   int cuts[SHARING_COUNT]; /* 1 where that way is not open */
   double seconds[SHARING_COUNT]; /* of it, and then of all that hang from it too */
   sharing chosen;
 } unit;
-
-bool schedule_wants_threads(const schedule *s, const engine *e) {
-  double seconds = 0;
-  for (const task *t = s->tasks; t != s->tasks + s->task_count; t++)
-    for (int i = 0; i < t->step_count; i++)
-      seconds += step_seconds(t->steps[i].step);
-  return e->threads > 1 && seconds >= SHORTEST_SHARED_RUN;
-}
 
 /* Costs */
 
@@ -98,16 +84,6 @@ static sharing cheapest(const unit *u, sharing from, double *seconds) {
 
 /* The tree */
 
-static double halo_of(const step *s, int input) {
-  const tensor_info *in = &s->inputs[input].value->info;
-  if (!s->needs || in->rank != 4 || s->rows < 2)
-    return 0;
-  int64_t middle = s->rows / 2;
-  int64_t shared = s->needs(s, input, (range){0, middle}).end -
-                   s->needs(s, input, (range){middle, s->rows}).begin;
-  return (double)max_i64(shared, 0) / 2 / (double)max_i64(in->dims[0] * in->dims[1], 1);
-}
-
 /* `writers` gives, by the id of a root, the last unit to write into it. */
 static void tie_to_source(unit *u, const step *s, const schedule *in, unit *const *writers) {
   for (int i = 0; i < s->input_count; i++) {
@@ -116,7 +92,7 @@ static void tie_to_source(unit *u, const step *s, const schedule *in, unit *cons
       continue;
     u->source = writers[in->places[v->id].root->id];
     u->source_bytes = (double)info_bytes(&v->info);
-    u->halo = halo_of(s, i);
+    u->halo = step_halo_bytes(s, i) / u->source_bytes;
     int64_t channels = v->info.rank > 0 ? v->info.dims[v->info.rank - 1] : 1;
     u->mixes_channels =
         s->multiplies >= (double)channels * (double)info_elements(&s->outputs->value->info);
@@ -133,15 +109,16 @@ static void note_results(unit *u, const step *s, const schedule *in, unit **writ
 static unit *make_units(const schedule *s, int threads, unit *next, unit **writers) {
   for (const task *t = s->tasks; t != s->tasks + s->task_count; t++) {
     for (placed_step *p = t->steps; p != t->steps + (t->chain ? 1 : t->step_count); p++, next++) {
-      *next = (unit){.cuts = {1, 1, 1}};
+      *next = (unit){.is_forked = t->left_in_fork > 0, .cuts = {1, 1, 1}};
       tie_to_source(next, p->step, s, writers);
       note_results(next, t->chain ? t->steps[t->step_count - 1].step : p->step, s, writers);
       if (t->chain) {
         next->cuts[BY_ROWS] = t->chain->part_count;
+        next->seconds[BY_ROWS] = tasks_seconds(t, 1) / t->chain->part_count;
         next->seconds[ALONE] = next->seconds[BY_CHANNELS] = INFINITY;
       } else {
         next->placed = p;
-        weigh_step(next, threads);
+        weigh_step(next, next->is_forked ? 1 : threads);
       }
     }
   }
@@ -168,22 +145,6 @@ static void cut_step(const unit *u, const engine *e) {
   }
 }
 
-/* A chain's parts are already cut, so a schedule with chains keeps its threads. */
-static bool sharing_pays(const unit *units, const unit *end) {
-  double alone = 0;
-  double shared = 0;
-  for (const unit *u = units; u != end; u++) {
-    if (!u->placed)
-      return true;
-    double seconds = 0;
-    if (!u->source)
-      cheapest(u, ALONE, &seconds);
-    shared += seconds;
-    alone += step_seconds(u->placed->step);
-  }
-  return alone >= LEAST_SPEEDUP * shared;
-}
-
 static linnet_status share_steps(schedule *s, const engine *e, linnet_error *err) {
   int64_t step_count = 0;
   for (int i = 0; i < s->task_count; i++)
@@ -200,12 +161,16 @@ static linnet_status share_steps(schedule *s, const engine *e, linnet_error *err
       cheapest(u, from, &seconds);
       u->source->seconds[from] += seconds;
     }
-  s->uses_threads = sharing_pays(units, end);
-  for (unit *u = units; s->uses_threads && u != end; u++) {
+  bool is_shared = false;
+  s->saved_seconds = tasks_seconds(s->tasks, s->task_count);
+  for (unit *u = units; u != end; u++) {
     u->chosen = cheapest(u, u->source ? u->source->chosen : ALONE, &seconds);
+    s->saved_seconds -= u->source ? 0 : seconds;
+    is_shared |= u->cuts[u->chosen] > 1 || u->is_forked;
     if (u->placed)
       cut_step(u, e);
   }
+  s->uses_threads = is_shared;
   return LINNET_OK;
 }
 
@@ -214,6 +179,16 @@ static void shorten_tiles(placed_step *p) {
   double cuts = fmin(step_seconds(p->step) / p->channel_cuts / LONGEST_TILE, MOST_CUTS);
   if (cuts > p->row_cuts)
     p->row_cuts = (int)min_i64(round_up((int64_t)cuts, p->row_cuts), row_grains(p->step));
+}
+
+static linnet_status count_shared_tiles(schedule *s, linnet_error *err) {
+  TRY_NEW(s->shared_tiles, s->arena, s->task_count + 1, err);
+  for (int i = 0; i < s->task_count; i++) {
+    const task *t = &s->tasks[i];
+    if (t->chain || (t->step_count == 1 && !t->left_in_fork))
+      s->shared_tiles[i] = t->chain ? t->chain->part_count : step_tiles(t->steps);
+  }
+  return LINNET_OK;
 }
 
 linnet_status schedule_tiles(schedule *s, const engine *e, linnet_error *err) {
@@ -226,5 +201,5 @@ linnet_status schedule_tiles(schedule *s, const engine *e, linnet_error *err) {
   for (const task *t = s->tasks; t != s->tasks + s->task_count; t++)
     for (int i = 0; !t->chain && i < t->step_count; i++)
       shorten_tiles(&t->steps[i]);
-  return LINNET_OK;
+  return s->uses_threads ? count_shared_tiles(s, err) : LINNET_OK;
 }

@@ -362,6 +362,45 @@ def test_recurrent_cells(op, gates, options, batch, units):
     assert "recurrent" in g.check(*results)
 
 
+def check_many_runs(g, *outputs):
+    """A short plan changes between its lone and its shared schedule as it runs."""
+    model = linnet.Model(g.model(outputs))
+    sessions = [linnet.Session(model, threads) for threads in (1, 2, 3)]
+    for _ in range(300):
+        inputs = [g.numbers(x.shape) for x in g.inputs.values()]
+        answers = {b"".join(y.tobytes() for y in session.run(inputs)) for session in sessions}
+        assert len(answers) == 1
+
+
+@pytest.mark.parametrize("directions", [1, 2])
+def test_recurrent_layers_run_side_by_side_only_if_independent(directions):
+    g, units = Graph(), 48
+    x, width = g.input(40, 1, 16), 16
+    for _ in range(3):
+        weights = [g.numbers((directions, 4 * units, size)) / 8 for size in (width, units)]
+        direction = "bidirectional" if directions == 2 else "forward"
+        y = g.LSTM(x, *weights, hidden_size=units, direction=direction)
+        x, width = g.Reshape(y, [40, 1, -1]), directions * units
+    check_many_runs(g, x)
+
+
+@pytest.mark.parametrize("height", [3, 10, 21])
+def test_small_chains_give_the_same_bits_on_any_threads(height):
+    g = Graph(height)
+    x = g.input(1, 24, height, 30)
+    for stride in (1, 1, 2):
+        y = g.Conv(
+            g.Relu(g.Conv(x, g.constant(40, 24, 1, 1))),
+            g.constant(40, 1, 3, 3),
+            group=40,
+            pads=[1] * 4,
+            strides=[stride] * 2,
+        )
+        y = g.Conv(y, g.constant(24, 40, 1, 1))
+        x = g.Add(x, y) if stride == 1 else y
+    check_many_runs(g, x)
+
+
 @pytest.mark.parametrize("batch, units", [(1, 5), (3, 37)])
 def test_lstm_with_peepholes(batch, units):
     g = Graph(units)

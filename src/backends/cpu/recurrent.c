@@ -325,6 +325,7 @@ static linnet_status add_recurrent_step(compiler *c, const node *n, const node *
   step s = {"recurrent", r, recurrent_run, COUNT_OF(inputs), COUNT_OF(outputs), inputs, outputs};
   s.rows = gates[1];
   s.row_grain = BATCH_GRAIN;
+  s.runs_anywhere = true;
   s.scratch_size = (size_t)s.rows * r->row_floats * sizeof(float);
   TRY(prepare_factor(c, &r->recurrence, &s, LINNET_RECURRENT_WEIGHTS));
   if (projection) {
