@@ -63,7 +63,8 @@ static void read_line(const char *path, int number, const char *rest, number_lis
     int marks = skip_gap(&rest, &is_bare_comma);
     if (is_line_end(rest))
       return;
-    if (marks > !is_first)
+    bool is_empty_tab_cell = !is_first && strncmp(gap, "\t\t", 2) == 0;
+    if (marks > !is_first || is_empty_tab_cell)
       fail("%s, line %d: a number is missing before '%.20s'", path, number, rest);
     has_bare_comma |= is_bare_comma;
     has_other_gap |= !is_first && !memchr(gap, ',', rest - gap);

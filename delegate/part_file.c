@@ -6,7 +6,8 @@
 #include "part.h"
 #include "types.h"
 
-/* The field numbers of the file's tables. */
+/* The field numbers of the file's tables, which the format fixes for ever. The reader's are not
+   public, and the delegate builds against an installed library. */
 enum { MODEL_CODES = 1, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4, MODEL_FIELDS };
 enum { CODE_CUSTOM_NAME = 1, CODE_BUILTIN = 3, CODE_FIELDS };
 enum { GRAPH_TENSORS, GRAPH_INPUTS, GRAPH_OUTPUTS, GRAPH_NODES, GRAPH_FIELDS };

@@ -45,6 +45,7 @@ def test_spellings(run, content):
         (b"", "0 numbers"),
         (b"1 2 3 4", "4 numbers, which do not make float32 [?, 3]"),
         (b"1,2,3\n4,,5,6", "line 2: a number is missing"),
+        (b"1\t\t3\n4\t\t6\n7\t\t9", "line 1: a number is missing"),
         (b"0,5;1,5;2,5", "decimals with a point"),
         (b"0,5 1,5 2,5", "decimals with a point"),
         (b'1,"2,5",3', "'\"2,5\"' is not a number"),
