@@ -1,14 +1,9 @@
-"""The values of LINNET_ISA for this machine. One that the CPU lacks stands for a lesser one."""
+"""The values of LINNET_ISA in this build. One that the CPU lacks stands for a lesser one."""
 
-import platform
+import linnet
 
-_SETS = {
-    "x86_64": ["avx2", "avxvnni", "avx512", "avx512vnni"],
-    "aarch64": ["neon", "neondot", "neoni8mm"],
-}
-INSTRUCTION_SETS = ["portable", *_SETS.get(platform.machine(), [])]
+INSTRUCTION_SETS = [device.description for device in linnet.devices("cpu")]
 
-# The others differ from these in their integer kernels alone.
-FLOAT_INSTRUCTION_SETS = [
-    s for s in INSTRUCTION_SETS if s in ("portable", "avx2", "avx512", "neon")
-]
+# These differ from another set in their integer kernels alone.
+_DOT_PRODUCTS = ("vnni", "dot", "i8mm")
+FLOAT_INSTRUCTION_SETS = [name for name in INSTRUCTION_SETS if not name.endswith(_DOT_PRODUCTS)]
