@@ -1,10 +1,11 @@
 #include "base/pages.h"
 
+#include <stdint.h>
 #include <sys/mman.h>
 #include <time.h>
 
-#ifndef MADV_POPULATE_WRITE /* Linux before 5.14 refuses it, and fills pages as they are touched   \
-                             */
+/* Linux before 5.14 refuses it, and fills pages as they are touched. */
+#ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
 
@@ -30,10 +31,9 @@ static int64_t thread_nanoseconds(void) {
   return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-void pages_fill(char *bytes, int64_t *time_saved) {
-  /* Rather more than small pages take, for the sake of the runs that follow. */
-  enum { FAIR_NANOSECONDS = 700000 };
-  if (*time_saved < 0) {
+void pages_fill(char *bytes, bool *huge_are_dear) {
+  enum { DEAR_NANOSECONDS = 1500000 };
+  if (*huge_are_dear) {
     madvise(bytes, HUGE_PAGE, MADV_NOHUGEPAGE);
     madvise(bytes, HUGE_PAGE, MADV_POPULATE_WRITE);
     madvise(bytes, HUGE_PAGE, MADV_HUGEPAGE);
@@ -41,7 +41,7 @@ void pages_fill(char *bytes, int64_t *time_saved) {
   }
   int64_t start = thread_nanoseconds();
   madvise(bytes, HUGE_PAGE, MADV_POPULATE_WRITE);
-  *time_saved += FAIR_NANOSECONDS - (thread_nanoseconds() - start);
+  *huge_are_dear = thread_nanoseconds() - start > DEAR_NANOSECONDS;
 }
 
 void pages_drop(char *bytes, size_t size) { madvise(bytes, size, MADV_DONTNEED); }

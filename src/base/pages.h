@@ -2,8 +2,8 @@
 #ifndef LINNET_BASE_PAGES_H
 #define LINNET_BASE_PAGES_H
 
+#include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 enum { HUGE_PAGE = 2 << 20 };
 
@@ -12,10 +12,10 @@ char *pages_map(size_t size);
 void pages_unmap(char *bytes, size_t size);
 
 /* Backs one huge page's addresses with memory. A huge page usually takes a tenth of the time of the
-   small ones that it replaces, but several times theirs if the system must first compact memory or
-   get it back from a hypervisor. `time_saved` keeps the account, from 0. Once that shows a loss,
-   small pages are taken, which the system merges at its leisure. */
-void pages_fill(char *bytes, int64_t *time_saved);
+   small ones that it replaces, but eight times theirs if the system must first get it back from a
+   hypervisor, and only its time tells. The first such page sets `huge_are_dear`. From then on small
+   pages are taken, which the system merges at its leisure. */
+void pages_fill(char *bytes, bool *huge_are_dear);
 
 /* Gives the memory back, and keeps the addresses. */
 void pages_drop(char *bytes, size_t size);

@@ -89,7 +89,7 @@ static void fill_pages(slab_list *list, slab *s, range units) {
       drop_all_empty_pages(list);
     has_grown = s->has_memory[page] = true;
     if (range_size(units) <= LARGEST_FILLED / UNIT)
-      pages_fill(s->bytes + page * HUGE_PAGE, &list->time_saved);
+      pages_fill(s->bytes + page * HUGE_PAGE, &list->huge_pages_are_dear);
   }
 }
 

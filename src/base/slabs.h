@@ -6,8 +6,8 @@
 #ifndef LINNET_BASE_SLABS_H
 #define LINNET_BASE_SLABS_H
 
+#include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 #include "base/lock.h"
 
@@ -15,7 +15,7 @@
 typedef struct slab_list {
   lock lock;
   struct slab *first;
-  int64_t time_saved; /* by huge pages; see pages_fill */
+  bool huge_pages_are_dear; /* see pages_fill */
 } slab_list;
 
 /* NULL on failure. The alignment is at most that of a page. */
