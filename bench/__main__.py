@@ -49,6 +49,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--threads", type=int, nargs="+", default=[1], metavar="N", help="default: 1")
     add("--engines", nargs="+", choices=ENGINES, default=list(ENGINES), help="default: all")
     add("--quick", action="store_true", help="check one run, and time for a fifth of a second")
+    add("--restarts", type=int, metavar="N", help="further starts; default: 5, or 0 if quick")
     add("--json", type=Path, metavar="FILE", help="also write every figure to FILE")
     add(
         "--shape",
@@ -91,6 +92,8 @@ def main() -> int:
         print(*paths, sep="\n")
         return 0
     effort = QUICK if options.quick else FULL
+    if options.restarts is not None:
+        effort = replace(effort, restarts=options.restarts)
     results: list[Result] = []
     for number, path in enumerate(paths, 1):
         print(f"[{number}/{len(paths)}] {path.name}", file=sys.stderr)

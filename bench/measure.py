@@ -1,10 +1,11 @@
 """Measures one model in several engines: checks each answer, then times them in turns."""
 
 import importlib.util
+import statistics
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,15 +23,19 @@ class Effort:
     checked_runs: int
     turns: int
     seconds_per_turn: float
+    restarts: int = 0
 
 
-FULL = Effort(checked_runs=3, turns=7, seconds_per_turn=0.2)
+FULL = Effort(checked_runs=3, turns=7, seconds_per_turn=0.2, restarts=5)
 QUICK = Effort(checked_runs=1, turns=3, seconds_per_turn=0.06)
 
 
 @dataclass
 class Result:
-    """One engine on one model, in seconds. `spread` is the interquartile range over the median."""
+    """One engine on one model, in seconds. `spread` is the interquartile range over the median.
+
+    `restart` is the median time to the first answer of further processes; see `time_restarts`.
+    """
 
     model: str
     engine: str
@@ -41,6 +46,7 @@ class Result:
     spread: float = 0
     load: float = 0
     first_run: float = 0
+    restart: float = 0
     peak_bytes: int = 0
 
     @property
@@ -106,6 +112,27 @@ def take_turns(entrants: Sequence[tuple[Worker, Result]], effort: Effort) -> Non
         result.spread = (high - low) / result.median
 
 
+def time_restarts(entrants: Sequence[tuple[Job, Result]], effort: Effort) -> None:
+    """Starts the engines afresh, in turns, each just after memory has been used and released.
+
+    A virtual machine may hand idle memory back to its host, and is then slow to supply it. That
+    falls by chance on first starts, and not on these, which show what a physical machine does.
+    """
+    times: list[list[float]] = [[] for _ in entrants]
+    for _ in range(effort.restarts):
+        for index, (job, result) in enumerate(entrants):
+            if result.failure:
+                continue
+            try:
+                with closing(Worker(result.engine, job, 2 * result.peak_bytes)) as worker:
+                    start = worker.wait_for_start()
+            except EngineError as error:
+                result.failure = str(error)
+                continue
+            times[index].append(start.load_seconds + start.first_run_seconds)
+            result.restart = statistics.median(times[index])
+
+
 def measure(
     path: Path, expected: oracle.Expectation, engines: Sequence[str], threads: int, effort: Effort
 ) -> list[Result]:
@@ -113,7 +140,7 @@ def measure(
     job = Job(path, threads, expected.runs, expected.output_names, shapes)
     able = [name for name in engines if path.suffix in ENGINES[name].suffixes]
     results = [Result(str(path), name, threads) for name in able]
-    entrants = []
+    entrants, jobs = [], []
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         for result in results:
@@ -128,5 +155,7 @@ def measure(
             result.load, result.first_run = start.load_seconds, start.first_run_seconds
             result.wrong = next(iter(expected.faults(start.answers)), None)
             entrants.append((worker, result))
+            jobs.append((replace(own_job, runs=job.runs[:1]), result))
         take_turns(entrants, effort)
+        time_restarts(jobs, effort)
     return results

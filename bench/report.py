@@ -20,7 +20,8 @@ def steady_cell(result: Result) -> str:
 
 
 def start_cell(result: Result) -> str:
-    return f"{milliseconds(result.load + result.first_run)} ms, {result.peak_bytes / 2**20:.0f} MiB"
+    times = [result.load + result.first_run, *([result.restart] if result.restart else [])]
+    return f"{' / '.join(map(milliseconds, times))} ms, {result.peak_bytes / 2**20:.0f} MiB"
 
 
 def speedups(results: Sequence[Result], cost: Cost = lambda r: r.median) -> dict[str, float]:
@@ -71,6 +72,7 @@ def summary(results: Sequence[Result], ratios: dict[str, float]) -> list[str]:
     subjects = {
         "Against the fastest peer": ratios,
         "Against the quickest to start": speedups(results, lambda r: r.load + r.first_run),
+        "Against the quickest to restart": speedups(results, lambda r: r.restart),
         "Against the least memory": speedups(results, lambda r: r.peak_bytes),
     }
     lines = [comparison(subject, found) for subject, found in subjects.items() if found]
@@ -87,7 +89,7 @@ def report(results: Sequence[Result]) -> str:
     parts = [
         f"Milliseconds per run at {results[0].threads} thread(s): median ± quartile deviation",
         table(results, steady_cell, ratios),
-        "Time to load and give the first answer, and peak memory",
+        "Time to load and give the first answer (first start / restarts), and peak memory",
         table(results, start_cell, {}),
         "\n".join(summary(results, ratios)),
     ]

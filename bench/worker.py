@@ -9,6 +9,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .engines import ENGINES, Arrays, Job
 
 
@@ -30,7 +32,7 @@ def memory_bytes(field: str) -> int:
     return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
 
 
-def serve(engine: str, job: Job, parent: Connection) -> None:
+def serve(engine: str, job: Job, released_bytes: int, parent: Connection) -> None:
     """Answers with a Start; then, to each time budget, with run times and the peak memory."""
     # The peers print notices, which would break up the report.
     silence = os.open(os.devnull, os.O_WRONLY)
@@ -40,6 +42,7 @@ def serve(engine: str, job: Job, parent: Connection) -> None:
     bare_memory = memory_bytes("VmRSS")
     try:
         library = ENGINES[engine].import_library()
+        np.ones(released_bytes, np.uint8)
         began = clock()
         run = ENGINES[engine].load(library, job)
         loaded = clock()
@@ -67,10 +70,11 @@ def serve(engine: str, job: Job, parent: Connection) -> None:
 class Worker:
     """The parent's end. Freezing keeps one engine's spinning threads out of another's turn."""
 
-    def __init__(self, engine: str, job: Job) -> None:
+    def __init__(self, engine: str, job: Job, released_bytes: int = 0) -> None:
+        """The worker uses and releases so many bytes before its clock starts."""
         context = multiprocessing.get_context("spawn")
         self._child, far_end = context.Pipe()
-        self._process = context.Process(target=serve, args=(engine, job, far_end))
+        self._process = context.Process(target=serve, args=(engine, job, released_bytes, far_end))
         self._process.start()
         far_end.close()
 

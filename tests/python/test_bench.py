@@ -75,8 +75,8 @@ def test_the_sweep_times_every_operator():
 
 def test_wrong_answer_is_marked():
     expected = describe(DIGITS).expectation(1)
-    (right,) = measure(DIGITS, expected, ["linnet", "litert"], 1, Effort(1, 1, 0))
-    assert right.counts and right.median > 0
+    (right,) = measure(DIGITS, expected, ["linnet", "litert"], 1, Effort(1, 1, 0, restarts=1))
+    assert right.counts and right.median > 0 and right.restart > 0
     expected.plain = expected.usual = [[expected.plain[0][0] + np.float32(0.01)]]
     (wrong,) = measure(DIGITS, expected, ["onnxruntime"], 1, Effort(1, 1, 0))
     assert "off by 0.01" in wrong.wrong
