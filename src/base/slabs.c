@@ -11,6 +11,7 @@ enum {
   WORD_UNITS = 64,
   SMALLEST_BLOCK = 8 << 10, /* smaller ones come from malloc */
   FIRST_BLOCK = 1 << 20,    /* and so do all, until one is this large */
+  LARGE_BLOCK = 16 << 20,   /* empty pages wait for later blocks, but not beside one this large */
   SMALLEST_SLAB = 32 << 20,
   LARGEST_FILLED = 1 << 30, /* a larger block gets its memory only as it is touched */
 };
@@ -52,16 +53,19 @@ static void toggle_units(slab *s, range units) {
   }
 }
 
-/* The first free run that is long enough; empty if there is none. */
+/* The shortest free run that is long enough; empty if there is none. */
 static range find_hole(slab *s, int64_t count) {
-  for (range hole = {0, 0}; count < s->too_long && hole.end < s->units;) {
+  range best = {0, 0};
+  for (range hole = {0, 0};
+       count < s->too_long && hole.end < s->units && range_size(best) != count;) {
     hole.begin = find_unit(s, (range){hole.end, s->units}, false);
     hole.end = find_unit(s, (range){hole.begin, s->units}, true);
-    if (range_size(hole) >= count)
-      return hole;
+    if (range_size(hole) >= count && (range_size(best) == 0 || range_size(hole) < range_size(best)))
+      best = hole;
   }
-  s->too_long = min_i64(s->too_long, count);
-  return (range){0, 0};
+  if (range_size(best) == 0)
+    s->too_long = min_i64(s->too_long, count);
+  return best;
 }
 
 static void drop_empty_pages(slab *s) {
@@ -79,17 +83,13 @@ static void drop_all_empty_pages(const slab_list *list) {
     drop_empty_pages(s);
 }
 
-/* Holes that were too small go back to the system before more is taken, to keep the peak down. */
 static void fill_pages(slab_list *list, slab *s, range units) {
-  bool has_grown = false;
+  if (range_size(units) >= LARGE_BLOCK / UNIT)
+    drop_all_empty_pages(list);
   for (int64_t page = units.begin / PAGE_UNITS; page * PAGE_UNITS < units.end; page++) {
-    if (s->has_memory[page])
-      continue;
-    if (!has_grown)
-      drop_all_empty_pages(list);
-    has_grown = s->has_memory[page] = true;
-    if (range_size(units) <= LARGEST_FILLED / UNIT)
+    if (!s->has_memory[page] && range_size(units) <= LARGEST_FILLED / UNIT)
       pages_fill(s->bytes + page * HUGE_PAGE, &list->huge_pages_are_dear);
+    s->has_memory[page] = true;
   }
 }
 
@@ -139,7 +139,7 @@ static void *take_from_slabs(slab_list *list, int64_t count) {
     total += (*link)->units;
   }
   /* Growing in proportion keeps the slabs few. Pages that no block touches cost nothing. */
-  *link = create_slab(count + total / 4);
+  *link = create_slab(2 * count + total / 4);
   return *link ? take_units(list, *link, count) : NULL;
 }
 

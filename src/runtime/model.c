@@ -46,7 +46,6 @@ linnet_status model_finish(linnet_model *model, linnet_error *err) {
     TRY(optimize_loaded(net->graphs[i], err));
   for (int i = 0; i < net->info.signature_count; i++)
     forget_readers(net->graphs[i]);
-  budget_trim(&model->budget);
   model->budget.bytes_loaded = model->budget.bytes_held;
   return LINNET_OK;
 }
