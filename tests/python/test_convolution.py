@@ -257,3 +257,11 @@ def test_packed_weights_can_be_restored(inputs, outputs, kernel, groups):
     linnet.Session(model, backends=["cpu"]).run(net.feed)
     [restored] = linnet.Session(model, backends=["reference"]).run(net.feed)
     np.testing.assert_array_equal(restored, expected)
+
+
+@pytest.mark.parametrize("length", [2000, 2001, 2003])
+def test_strided_winograd_along_one_axis(check, length):
+    net = Network(length)
+    x = net.tensor((1, 128, length), constant=False)
+    net.activate(net.convolve(x, 128, 128, [3], strides=[2], pads=[length % 2, 0]))
+    check(net)

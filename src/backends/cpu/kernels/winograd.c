@@ -383,6 +383,7 @@ static void multiply_fused(const winograd_fused_job *job) {
   X(2x1_of_7, (2, 7, 1), (1, 1, 1), 2x1_of_7)                                                      \
   X(1x2_of_7, (1, 1, 1), (2, 7, 1), 1x2_of_7)                                                      \
   X(1x4_of_5, (1, 1, 1), (4, 5, 1), 1x2_of_7)                                                      \
+  X(1x3_strided, (1, 1, 1), (3, 3, 2), 1x3_strided)                                                \
   X(1x4, (1, 1, 1), (4, 3, 1), 1x4)
 #else
 #define VARIANTS(X) X(2x2, (2, 3, 1), (2, 3, 1), 2x2)
