@@ -54,8 +54,7 @@ static double cubic_weight(double distance) {
 void grid_taps_at(const linnet_grid_sample *sample, double position, int64_t size,
                   grid_taps *taps) {
   const double far = 0x1p50;
-  double x = sample->align_corners ? (position + 1) / 2 * (double)(size - 1)
-                                   : ((position + 1) * (double)size - 1) / 2;
+  double x = grid_coordinate(sample, position, size);
   x = x > far ? far : x > -far ? x : -far; /* NaN goes far outside too */
   bool is_cubic = sample->method == LINNET_RESIZE_BICUBIC;
   if (sample->method == LINNET_RESIZE_NEAREST)

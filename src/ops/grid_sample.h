@@ -13,7 +13,13 @@ typedef struct grid_taps {
   double weights[MOST_GRID_TAPS];
 } grid_taps;
 
-/* The position runs from -1 to 1 over the axis. */
+/* In cells, for a position that runs from -1 to 1 over the axis. */
+static inline double grid_coordinate(const linnet_grid_sample *sample, double position,
+                                     int64_t size) {
+  return sample->align_corners ? (position + 1) / 2 * (double)(size - 1)
+                               : ((position + 1) * (double)size - 1) / 2;
+}
+
 void grid_taps_at(const linnet_grid_sample *sample, double position, int64_t size, grid_taps *taps);
 
 #endif
