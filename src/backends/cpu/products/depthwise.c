@@ -179,6 +179,11 @@ static linnet_status repeat_channels(const step *s, const tile *t) {
   bool are_floats = t->inputs->info.dtype == LINNET_FLOAT32;
   const void *from = t->inputs[0].data;
   void *to = t->outputs[0].data;
+  if (are_floats && multiplier == 2) { /* the usual one */
+    for (int64_t i = t->rows.begin, end = t->rows.end; i < end; i++)
+      ((float *)to)[2 * i] = ((float *)to)[2 * i + 1] = ((const float *)from)[i];
+    return LINNET_OK;
+  }
   for (int64_t i = t->rows.begin; i < t->rows.end; i++) {
     for (int64_t place = i * multiplier; place < (i + 1) * multiplier; place++) {
       if (are_floats)
