@@ -140,8 +140,25 @@ static value *emit_heads(builder *b, value *x, bool transposed, const value *gro
   return emit_reshape(b, scale ? unscaled(x, scale) : x, shape);
 }
 
+/* PyTorch puts zeros for the NaNs of a row that is wholly masked, as the operator itself does. */
+static const node *softmax_of(value *v) {
+  const node *guard = made_by(unshared(v), &op_select);
+  if (!guard)
+    return made_by(unshared(v), &op_softmax);
+  const value *weights = node_value(guard, 2);
+  const node *test = made_by(unshared(node_value(guard, 0)), &op_unary);
+  double fill = 1;
+  bool is_guard = operand_of(test, 0) == weights && same_static_shape(weights, v) &&
+                  ((const linnet_unary *)test->descriptor)->function == LINNET_IS_NAN &&
+                  value_is_scalar(node_value(guard, 1), &fill) && fill == 0;
+  FOR_EACH_USE (u, weights)
+    if (u->user != guard && u->user != test)
+      return NULL;
+  return is_guard ? made_by(weights, &op_softmax) : NULL;
+}
+
 static value *recognise_attention(builder *b, node *n) {
-  const node *weights = made_by(unshared(skip_regrouping(node_value(n, 0))), &op_softmax);
+  const node *weights = softmax_of(skip_regrouping(node_value(n, 0)));
   if (!weights || !is_plain_product(n, n->outputs[0]))
     return NULL;
   const linnet_softmax *softmax = weights->descriptor;

@@ -1,5 +1,6 @@
-/* Moves a gate, a scale for each channel that the model computes as it runs, from a convolution's
-   input onto its weights where those are far fewer. Squeeze-and-excite blocks end in one. */
+/* A gate is a scale for each channel that the model computes as it runs, as squeeze-and-excite
+   blocks do. It takes in the arithmetic that follows it, and moves from a convolution's input onto
+   the weights where those are far fewer. */
 #include "passes/match.h"
 
 /* The scaled weights must be packed again in each run. */
@@ -30,6 +31,53 @@ static value *gate_weights(builder *b, node *n) {
   }
   return NULL;
 }
+
+/* The gate by which a value is x's multiple, if that is all that reads it. */
+static value *gate_between(value *v, const value *x) {
+  const node *product = made_by_binary(unshared(v), LINNET_MULTIPLY);
+  for (int side = 0; product && side < 2; side++)
+    if (node_value(product, side) == x && is_gate_of(node_value(product, 1 - side), x))
+      return node_value(product, 1 - side);
+  return NULL;
+}
+
+/* (x * gate) * scale = x * (gate * scale) */
+static value *scale_gate(builder *b, node *n) {
+  int side = node_value(n, 0)->constant != NULL;
+  value *scale = node_value(n, 1 - side), *gated = node_value(n, side);
+  for (int i = 0; i < 2 && scale->constant && made_by_binary(n->outputs[0], LINNET_MULTIPLY); i++) {
+    value *x = operand_of(gated->producer, i), *gate = gate_between(gated, x);
+    if (gate && broadcasts_into(scale, gate) &&
+        info_elements(&x->info) / LEAST_SAVING >= info_elements(&gate->info))
+      return emit_binary(b, LINNET_MULTIPLY, x, emit_binary(b, LINNET_MULTIPLY, gate, scale));
+  }
+  return NULL;
+}
+
+/* x + (x * gate + offset) = x * (gate + 1) + offset, as in global response normalization */
+static value *add_to_gate(builder *b, node *n) {
+  for (int side = 0; side < 2 && made_by_binary(n->outputs[0], LINNET_ADD); side++) {
+    value *x = node_value(n, side), *term = node_value(n, 1 - side), *offset = NULL;
+    const node *sum = made_by_binary(unshared(term), LINNET_ADD);
+    if (sum) {
+      int place = node_value(sum, 0)->constant != NULL;
+      term = node_value(sum, place);
+      offset = node_value(sum, 1 - place);
+    }
+    value *gate = gate_between(term, x);
+    if (!gate)
+      continue;
+    value *y = emit_binary(b, LINNET_MULTIPLY, x, emit_binary_scalar(b, LINNET_ADD, gate, 1));
+    return offset ? emit_binary(b, LINNET_ADD, y, offset) : y;
+  }
+  return NULL;
+}
+
+const rule gating_rules[] = {
+    {&op_binary, scale_gate},
+    {&op_binary, add_to_gate},
+    {0},
+};
 
 const rule gate_rules[] = {
     {&op_convolution, gate_weights},

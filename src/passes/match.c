@@ -97,6 +97,31 @@ value *dequantized_from(const value *v) {
                                                                                        : NULL;
 }
 
+const node *weighted_producer(value *v) {
+  const op *const weighted[] = {&op_convolution, &op_transposed_convolution, &op_matmul};
+  for (int i = 0; i < COUNT_OF(weighted); i++) {
+    const node *n = made_by(v, weighted[i]);
+    /* With a vector for its weights, a product's last axis is no channel. */
+    if (n && unshared(v) && v->info.dtype == LINNET_FLOAT32 && node_input(n, 1)->rank >= 2)
+      return n;
+  }
+  return NULL;
+}
+
+int concat_axis(const node *concat) {
+  return axis_index(((const linnet_axis *)concat->descriptor)->axis, node_output(concat, 0)->rank);
+}
+
+const node *plain_concat(const value *v) {
+  const node *n = made_by(v, &op_concat);
+  if (!n || is_per_axis(v))
+    return NULL;
+  for (int i = 0; i < n->input_count; i++)
+    if (!info_is_static(node_input(n, i)) || !info_same_type(node_input(n, i), &v->info))
+      return NULL;
+  return n;
+}
+
 bool is_float_pointwise(const node *n) {
   const linnet_convolution *conv = n->descriptor;
   const tensor_info *filter = node_input(n, 1);

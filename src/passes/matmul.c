@@ -9,6 +9,9 @@ static value *absorb_transposes(builder *b, node *n) {
   for (int side = 0; side < 2 && matmul.quantize_input == LINNET_QUANTIZE_NEVER; side++) {
     linnet_list order;
     value *source = transposed_from(operands[side], &order);
+    /* Constant weights are packed once only for rows that lie as they should. */
+    if (side == 0 && operands[1]->constant && operands[1]->info.rank == 2)
+      continue;
     if (source && order.count >= 2 && same_order(order, swap_of_last_two(order.count))) {
       operands[side] = source;
       *flags[side] = !*flags[side];

@@ -8,7 +8,7 @@ enum { LAYOUT_ROUNDS = 4 };
 
 #define TIDYING identity_rules, view_rules, slice_rules, shape_rules, arithmetic_rules
 #define RECOGNISING activation_rules, normalization_rules, dilation_rules
-#define SINKING transpose_rules, sinking_rules
+#define SINKING transpose_rules, sinking_rules, group_norm_rules
 #define FINISHING last_transpose_rules, attention_rules, matmul_rules, bias_rules, enlarging_rules
 
 static void settle_layouts(rewriter *r, folding folds, const rule *const *tables) {
@@ -27,11 +27,11 @@ static void optimize_nodes(rewriter *r) {
   merge_duplicates(b);
   sweep(r, FOLD_EARLY, TABLES(TIDYING, RECOGNISING, quantization_rules, dequantization_rules));
   merge_duplicates(b);
-  settle_layouts(
-      r, FOLD_ALL,
-      TABLES(TIDYING, RECOGNISING, SINKING, window_rules, bias_rules, weight_rules, lookup_rules));
-  sweep(r, FOLD_ALL, TABLES(TIDYING, splitting_rules));
-  sweep(r, FOLD_ALL, TABLES(TIDYING, FINISHING, quantization_rules));
+  settle_layouts(r, FOLD_ALL,
+                 TABLES(TIDYING, RECOGNISING, SINKING, window_rules, bias_rules, weight_rules,
+                        lookup_rules, part_rules));
+  sweep(r, FOLD_ALL, TABLES(TIDYING, gating_rules, splitting_rules));
+  sweep(r, FOLD_ALL, TABLES(TIDYING, FINISHING, merging_rules, quantization_rules));
   merge_duplicates(b);
 }
 

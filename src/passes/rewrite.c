@@ -84,6 +84,12 @@ value *remake_on(builder *b, const node *n, const void *descriptor, value *x) {
   return remake(b, n, descriptor, (value *[]){x, node_value(n, 1), node_value(n, 2)});
 }
 
+value *remake_weighted(builder *b, const node *n, value *x, value *weights, value *bias) {
+  recipe r = recipe_like(n, (value *[]){x, weights, bias});
+  r.input_count = 3;
+  return emit_named(b, &r, n->name);
+}
+
 value *remake_as(builder *b, const node *n, value *const *inputs, const tensor_info *type) {
   recipe r = recipe_like(n, inputs);
   r.type = type;

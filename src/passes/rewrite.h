@@ -22,7 +22,8 @@ extern const rule identity_rules[], view_rules[], slice_rules[], shape_rules[], 
 extern const rule activation_rules[], normalization_rules[], attention_rules[];
 extern const rule sinking_rules[], transpose_rules[], last_transpose_rules[], matmul_rules[],
     window_rules[], dilation_rules[];
-extern const rule splitting_rules[], enlarging_rules[], gate_rules[];
+extern const rule splitting_rules[], enlarging_rules[], gate_rules[], gating_rules[];
+extern const rule merging_rules[], part_rules[], group_norm_rules[];
 extern const rule bias_rules[], weight_rules[], lookup_rules[];
 extern const rule quantization_rules[], dequantization_rules[];
 
@@ -55,6 +56,9 @@ value *remake(builder *b, const node *n, const void *descriptor, value *const *i
 
 /* Likewise with only the first operand changed, for a node of at most three. */
 value *remake_on(builder *b, const node *n, const void *descriptor, value *x);
+
+/* Likewise for a node with weights, which may gain a bias. */
+value *remake_weighted(builder *b, const node *n, value *x, value *weights, value *bias);
 
 /* Likewise with another output type, or with the default one if that is NULL. */
 value *remake_as(builder *b, const node *n, value *const *inputs, const tensor_info *type);

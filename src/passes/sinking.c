@@ -29,14 +29,26 @@ static value *sink_transpose(builder *b, node *n) {
   return emit_in_order(b, n, inverse_order(order));
 }
 
-/* A constant that broadcasts into a reshaped tensor, shaped to broadcast into its source. It must
-   vary along one axis at most, and the reshape must keep that axis whole. */
+static bool only_gains_batch(const tensor_info *from, const tensor_info *to) {
+  bool same = info_is_static(from) && to->rank == from->rank + 1 && to->dims[0] == 1;
+  for (int axis = 0; same && axis < from->rank; axis++)
+    same = from->dims[axis] == to->dims[axis + 1];
+  return same;
+}
+
+/* A constant that broadcasts into a reshaped tensor, shaped to broadcast into its source. Unless
+   the reshape only adds a batch of 1, the constant must vary along one axis, which stays whole. */
 static bool shape_for_source(const value *c, const value *reshaped, const value *source,
                              linnet_list *shape) {
   *shape = (linnet_list){0};
   int64_t size = info_elements(&c->info);
   if (size == 1)
     return true;
+  if (only_gains_batch(&source->info, &reshaped->info)) {
+    for (int axis = c->info.rank > source->info.rank; axis < c->info.rank; axis++)
+      list_append(shape, c->info.dims[axis]);
+    return true;
+  }
   int axis = c->info.rank - 1;
   while (c->info.dims[axis] == 1)
     axis--;

@@ -2,21 +2,6 @@
    runtime makes into views, and then has those cancel one another. */
 #include "passes/match.h"
 
-static int concat_axis(const node *concat) {
-  return axis_index(((const linnet_axis *)concat->descriptor)->axis, node_output(concat, 0)->rank);
-}
-
-/* A static concatenation that converts nothing. */
-static const node *plain_concat(const value *v) {
-  const node *n = made_by(v, &op_concat);
-  if (!n || is_per_axis(v))
-    return NULL;
-  for (int i = 0; i < n->input_count; i++)
-    if (!info_is_static(node_input(n, i)) || !info_same_type(node_input(n, i), &v->info))
-      return NULL;
-  return n;
-}
-
 /* The lattice must not be empty. */
 static value *emit_lattice(builder *b, value *x, const lattice *l) {
   int rank = x->info.rank;

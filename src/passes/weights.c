@@ -11,17 +11,6 @@ typedef struct adjustment {
   value *constant;
 } adjustment;
 
-static const node *weighted_producer(value *v) {
-  const op *const weighted[] = {&op_convolution, &op_transposed_convolution, &op_matmul};
-  for (int i = 0; i < COUNT_OF(weighted); i++) {
-    const node *n = made_by(v, weighted[i]);
-    /* With a vector for its weights, a product's last axis is no channel. */
-    if (n && unshared(v) && v->info.dtype == LINNET_FLOAT32 && node_input(n, 1)->rank >= 2)
-      return n;
-  }
-  return NULL;
-}
-
 /* For a node that has `function`, or else `inverse` with the constant on the right. */
 static bool read_adjustment(const node *n, linnet_binary_function function,
                             linnet_binary_function inverse, adjustment *a) {
@@ -49,13 +38,6 @@ static double channel_number(const value *v, int64_t channel) {
 /* Reading a constant may have to restore its bytes, which can fail. */
 static bool can_read(const value *v) { return !v || value_data(v); }
 
-static value *emit_weighted(builder *b, const node *n, value *weights, value *bias) {
-  recipe r = recipe_like(n, (value *[]){node_value(n, 0), weights, bias});
-  r.input_count = 3;
-  b->name = n->name;
-  return emit(b, &r);
-}
-
 static value *emit_bias(builder *b, int64_t channels, float **numbers) {
   void *data = NULL;
   value *bias = emit_blank(b, &(tensor_info){LINNET_FLOAT32, 1, {channels}}, &data);
@@ -74,7 +56,7 @@ static value *absorb_offset(builder *b, node *n) {
   for (int64_t c = 0; numbers && c < a.channels; c++)
     numbers[c] = (float)(channel_number(node_value(a.weighted, 2), c) +
                          sign * channel_number(a.constant, c));
-  return emit_weighted(b, a.weighted, node_value(a.weighted, 1), bias);
+  return remake_weighted(b, a.weighted, node_value(a.weighted, 0), node_value(a.weighted, 1), bias);
 }
 
 /* The distance, in elements, from one output channel's weights to the next one's. */
@@ -123,7 +105,8 @@ static value *absorb_scale(builder *b, node *n) {
   value *bias = old_bias ? emit_bias(b, a.channels, &numbers) : NULL;
   for (int64_t c = 0; numbers && c < a.channels; c++)
     numbers[c] = (float)(channel_number(old_bias, c) * factors[c]);
-  return emit_weighted(b, a.weighted, emit_scaled_weights(b, &a, factors), bias);
+  weights = emit_scaled_weights(b, &a, factors);
+  return remake_weighted(b, a.weighted, node_value(a.weighted, 0), weights, bias);
 }
 
 static value *negation_as_scale(builder *b, node *n) {

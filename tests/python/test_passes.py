@@ -419,6 +419,13 @@ HEADS = dict.fromkeys(["x", "x2", "x3"], (2, 3, 5, 4))
         ("a = Where(seen, s, three); p = Softmax(a)", True),
         ("a = Add(s, mask); b = Where(seen, a, lowest); p = Softmax(b)", False),
         ("a = Add(s, mask); b = Div(a, three); p = Softmax(b)", False),
+        ("a = Softmax(s); b = IsNaN(a); p = Where(b, zero, a)", True),
+        ("a = Softmax(s); b = IsNaN(a); p = Where(b, three, a)", False),
+        ("a = Softmax(s); b = IsNaN(s); p = Where(b, zero, a)", False),
+        (
+            "a = Reshape(s, windows); b = Add(a, shifts); c = Reshape(b, heads); p = Softmax(c)",
+            True,
+        ),
         ("p = Softmax<axis=2>(s)", False),
         ("p = Softmax(s); y2 = Sin(p)", False),
     ],
@@ -426,6 +433,7 @@ HEADS = dict.fromkeys(["x", "x2", "x3"], (2, 3, 5, 4))
 def test_attention(text, is_attention, dynamic):
     values = {"three": 3, "mask": (2, 1, 1, 5), "lowest": np.finfo("f").min}
     values |= {"seen": np.tri(5, dtype=bool), "flat": [6, 5, 5], "heads": [2, 3, 5, 5]}
+    values |= {"zero": 0, "windows": [1, 2, 3, 5, 5], "shifts": (1, 2, 1, 5, 5)}
     case = Case(f"{SCORES}; {text}; y = MatMul(p, x3)", dynamic, **HEADS, **values)
     assert ("attention" in case.steps()) == is_attention
 

@@ -78,6 +78,9 @@ class Case:
         assert " ".join(operators(self.model)) == expected
         assert_same_results(self.model, self.inputs, tolerance)
 
+    def nodes(self):
+        return linnet.Model(self.model).nodes()
+
     def steps(self):
         """The operators that run, after the passes that know the inputs' shapes."""
         assert_same_results(self.model, self.inputs)
