@@ -225,6 +225,49 @@ static void check_narrow_type(const elementwise_kernels *k, linnet_dtype dtype, 
   }
 }
 
+static void check_packed(const elementwise_kernels *k, packed_function function) {
+  begin_case("packed function %d", function);
+  bool is_short = function == PACKED_INT16_MINIMUM || function == PACKED_INT16_MAXIMUM;
+  int arity = function == PACKED_NOT ? 1 : 2;
+  block b;
+  make_block(&b, arity, 1 + is_short, 1 + is_short);
+  k->packed[function](&b.job);
+  for (size_t i = 0; i < b.count; i++) {
+    int64_t kept_bits = function <= PACKED_UINT8_MAXIMUM ? 0xff : -1;
+    int64_t x = integer_at(&b, 1, i) & kept_bits, y = integer_at(&b, arity, i) & kept_bits;
+    int64_t least = x < y ? x : y, most = x < y ? y : x;
+    int64_t expected[] = {0, least, most, least, most, least, most, x ^ y, x ^ y ^ 1, x ^ 1};
+    expect_bytes(element(&b, 0, i), &expected[function], b.sizes[0]);
+  }
+}
+
+static void check_multiply_add(const elementwise_kernels *k) {
+  begin_case("multiply and add");
+  block b;
+  make_block(&b, 3, 4, 4);
+  for (int operand = 1; operand <= 3; operand++)
+    fill_reals(&b, operand);
+  k->multiply_add(&b.job);
+  for (size_t i = 0; i < b.count; i++) {
+    volatile float product = *real_at(&b, 1, i) * *real_at(&b, 2, i);
+    expect_floats(real_at(&b, 0, i), &(float){ALPHA * product + BETA * *real_at(&b, 3, i)}, 1, 0);
+  }
+}
+
+static void check_saturation(const elementwise_kernels *k, size_t size, float low, float high) {
+  begin_case("saturating from %g to %g", low, high);
+  block b;
+  make_block(&b, 1, 4, size);
+  fill_reals(&b, 1);
+  b.job.alpha = low;
+  b.job.beta = high;
+  k->saturate[size](&b.job);
+  for (size_t i = 0; i < b.count; i++) {
+    float x = *real_at(&b, 1, i);
+    expect_bytes(element(&b, 0, i), &(int){isnan(x) ? 0 : (int)fminf(fmaxf(x, low), high)}, size);
+  }
+}
+
 static void check_unsigned(const elementwise_kernels *k) {
   begin_case("widening uint32, and shifting uint64");
   block up, shift;
@@ -252,6 +295,11 @@ void check_elementwise(const cpu_isa *isa) {
     for (carrier to = 0; to < CARRIER_COUNT; to++)
       check_conversion(k, type, to);
   }
+  for (packed_function function = PACKED_NONE + 1; function < PACKED_FUNCTION_COUNT; function++)
+    check_packed(k, function);
+  check_multiply_add(k);
+  check_saturation(k, 1, INT8_MIN, INT8_MAX);
+  check_saturation(k, 2, 0, UINT16_MAX);
   check_unsigned(k);
   check_narrow_type(k, LINNET_FLOAT16, 2, 0);
   check_narrow_type(k, LINNET_INT8, 1, -1);

@@ -58,7 +58,8 @@ static value *draw(operation *o, value *shape) {
   if (seed == 0 && stream == 0) /* unseeded operators must not repeat one another */
     stream = (uint64_t)result->counter;
   value *words = philox(b, plus(b, emit_iota(b, groups), first), seed, stream);
-  value *fractions = emit_binary(b, LINNET_AND, words, word(b, (1 << FRACTION_BITS) - 1));
+  value *fractions = emit_binary_scalar(b, LINNET_AND, emit_cast(b, words, LINNET_INT32),
+                                        (1 << FRACTION_BITS) - 1);
   return emit_binary_scalar(b, LINNET_DIVIDE, emit_cast(b, fractions, LINNET_FLOAT32),
                             1 << FRACTION_BITS);
 }

@@ -11,8 +11,8 @@
 enum {
   MAX_FORMULA_INPUTS = MAX_SWEPT - 1,
   MAX_FORMULA_NODES = MAX_CLUSTER_NODES,
-  /* A node may widen its operands, clamp, compute and narrow. */
-  MAX_INSTRUCTIONS = MAX_FORMULA_NODES * (MAX_ARITY + 3),
+  /* A node may widen its operands, compute and narrow. */
+  MAX_INSTRUCTIONS = MAX_FORMULA_NODES * (MAX_ARITY + 2),
   MAX_SLOTS = MAX_SWEPT + MAX_INSTRUCTIONS,
 };
 

@@ -56,8 +56,19 @@ static elementwise_function *unary_kernel(const elementwise_kernels *k, const no
   return type_of(x) == LINNET_BOOL ? k->logical_not : k->unary[carrier_of(x)][function];
 }
 
+static linnet_binary_function function_of(const node *n) {
+  return n->op == &op_binary ? ((const linnet_binary *)n->descriptor)->function
+                             : LINNET_BINARY_COUNT;
+}
+
+static bool swaps_operands(const node *n) {
+  return function_of(n) == LINNET_GREATER || function_of(n) == LINNET_GREATER_EQUAL;
+}
+
 static elementwise_function *binary_kernel(const elementwise_kernels *k, const node *n) {
-  linnet_binary_function function = ((const linnet_binary *)n->descriptor)->function;
+  linnet_binary_function function = function_of(n);
+  if (swaps_operands(n))
+    function = function == LINNET_GREATER ? LINNET_LESS : LINNET_LESS_EQUAL;
   const tensor_info *a = node_input(n, 0), *b = node_input(n, 1), *y = node_output(n, 0);
   bool compares = function >= LINNET_EQUAL;
   bool is_logical = function >= LINNET_AND && function <= LINNET_XOR;
@@ -108,7 +119,37 @@ static elementwise_function *kernel_for(const elementwise_kernels *k, const node
 /* Every instruction set has the same kernels. */
 bool formula_accepts(const node *n) { return kernel_for(isa_at(0)->elementwise, n) != NULL; }
 
-/* A value as it is stored and as its carrier holds it; either is made when it is first needed. */
+/* What gives the node's result from its stored operands. A quantization that all share keeps their
+   order. */
+static packed_function packed_function_for(const node *n) {
+  const tensor_info *y = node_output(n, 0);
+  for (int i = 0; i < n->input_count; i++)
+    if (!info_same_type(node_input(n, i), y))
+      return PACKED_NONE;
+  linnet_binary_function function = function_of(n);
+  if (y->dtype == LINNET_BOOL) {
+    switch (function) {
+    case LINNET_AND: return PACKED_UINT8_MINIMUM;
+    case LINNET_OR: return PACKED_UINT8_MAXIMUM;
+    case LINNET_XOR:
+    case LINNET_NOT_EQUAL: return PACKED_DIFFER;
+    case LINNET_EQUAL: return PACKED_AGREE;
+    default: return n->op == &op_unary ? PACKED_NOT : PACKED_NONE;
+    }
+  }
+  bool is_greater = function == LINNET_MAXIMUM;
+  if (!is_greater && function != LINNET_MINIMUM)
+    return PACKED_NONE;
+  switch (y->dtype) {
+  case LINNET_UINT8: return is_greater ? PACKED_UINT8_MAXIMUM : PACKED_UINT8_MINIMUM;
+  case LINNET_INT8: return is_greater ? PACKED_INT8_MAXIMUM : PACKED_INT8_MINIMUM;
+  case LINNET_INT16: return is_greater ? PACKED_INT16_MAXIMUM : PACKED_INT16_MINIMUM;
+  default: return PACKED_NONE;
+  }
+}
+
+/* A value as it is stored and as its carrier holds it. The latter is made when it is first needed,
+   and a bool may have no other. */
 typedef struct variable {
   const value *value;
   uint8_t stored, wide;
@@ -128,10 +169,15 @@ static uint8_t append(assembler *a, instruction i) {
   return i.result;
 }
 
-static uint8_t wide_slot(assembler *a, const value *v) {
+static variable *variable_of(assembler *a, const value *v) {
   variable *found = a->variables;
   while (found->value != v)
     found++;
+  return found;
+}
+
+static uint8_t wide_slot(assembler *a, const value *v) {
+  variable *found = variable_of(a, v);
   const linnet_quantization *q = &v->info.quantization;
   elementwise_function *widen =
       (info_is_quantized(&v->info) ? a->kernels->dequantize : a->kernels->widen)[v->info.dtype];
@@ -144,43 +190,89 @@ static uint8_t wide_slot(assembler *a, const value *v) {
   return found->wide;
 }
 
+static uint8_t stored_size(const node *n) {
+  return (uint8_t)linnet_dtype_size(node_output(n, 0)->dtype);
+}
+
+/* These three give the slot of the stored result, or NO_SLOT if the node is not for them. */
+
+static uint8_t assemble_packed(assembler *a, const node *n) {
+  instruction i = {a->kernels->packed[packed_function_for(n)], .result_size = stored_size(n)};
+  for (int k = 0; k < n->input_count; k++) {
+    i.operands[k] = variable_of(a, node_value(n, k))->stored;
+    if (i.operands[k] == NO_SLOT)
+      return NO_SLOT;
+  }
+  return i.kernel ? append(a, i) : NO_SLOT;
+}
+
+/* Narrowing wraps, but a float saturates. */
+static uint8_t assemble_saturation(assembler *a, const node *n) {
+  linnet_dtype dtype = type_of(node_output(n, 0));
+  if (n->op != &op_cast || !dtype_is_float(type_of(node_input(n, 0))) || !dtype_is_integer(dtype) ||
+      stored_size(n) > 2)
+    return NO_SLOT;
+  return append(a, (instruction){a->kernels->saturate[stored_size(n)], (float)dtype_lowest(dtype),
+                                 (float)dtype_highest(dtype),
+                                 .operands = {wide_slot(a, node_value(n, 0))},
+                                 .result_size = stored_size(n)});
+}
+
+/* A sum or a difference joins the multiplication just before it, if nothing else reads that. */
+static uint8_t assemble_multiply_add(assembler *a, const node *n) {
+  bool subtracts = function_of(n) == LINNET_SUBTRACT;
+  if ((!subtracts && function_of(n) != LINNET_ADD) || !info_is_float32(node_output(n, 0)) ||
+      a->count == 0 || node_value(n, 0) == node_value(n, 1))
+    return NO_SLOT;
+  uint8_t slots[] = {wide_slot(a, node_value(n, 0)), wide_slot(a, node_value(n, 1))};
+  instruction *last = &a->instructions[a->count - 1];
+  int side = slots[1] == last->result;
+  const value *product = node_value(n, side);
+  if (slots[side] != last->result ||
+      last->kernel != a->kernels->binary[CARRIER_FLOAT32][LINNET_MULTIPLY] ||
+      function_of(product->producer) != LINNET_MULTIPLY || value_only_user(product) != n)
+    return NO_SLOT;
+  last->kernel = a->kernels->multiply_add;
+  last->operands[2] = slots[1 - side];
+  last->alpha = subtracts && side == 1 ? -1 : 1;
+  last->beta = subtracts && side == 0 ? -1 : 1;
+  return last->result;
+}
+
 static instruction main_instruction(assembler *a, const node *n) {
-  const tensor_info *y = node_output(n, 0);
-  instruction i = {kernel_for(a->kernels, n), .result_size = carrier_size(y)};
+  instruction i = {kernel_for(a->kernels, n), .result_size = carrier_size(node_output(n, 0))};
   for (int k = 0; k < n->input_count; k++)
-    i.operands[k] = wide_slot(a, node_value(n, k));
+    i.operands[k ^ swaps_operands(n)] = wide_slot(a, node_value(n, k));
   if (n->op == &op_unary) {
     i.alpha = (float)((const linnet_unary *)n->descriptor)->alpha;
     i.beta = (float)((const linnet_unary *)n->descriptor)->beta;
   }
-  /* Narrowing wraps, but a float saturates. */
-  if (n->op == &op_cast && dtype_is_float(type_of(node_input(n, 0))) &&
-      dtype_is_integer(type_of(y)) && a->kernels->narrow[y->dtype])
-    i.operands[0] =
-        append(a, (instruction){a->kernels->unary[CARRIER_FLOAT32][LINNET_CLAMP],
-                                (float)dtype_lowest(y->dtype), (float)dtype_highest(y->dtype),
-                                .operands = {i.operands[0]}, .result_size = 4});
   return i;
 }
 
-static void assemble(assembler *a, const node *n, bool is_last) {
+static variable assemble_in_carrier(assembler *a, const node *n, bool is_last) {
   instruction i = main_instruction(a, n);
-  bool only_copies = i.kernel == a->kernels->unary[carrier_of(node_output(n, 0))][LINNET_IDENTITY];
+  const tensor_info *y = node_output(n, 0);
+  bool only_copies = i.kernel == a->kernels->unary[carrier_of(y)][LINNET_IDENTITY];
   /* The last instruction writes the output, so a copy must stay unless it can take that place. */
   bool is_fresh = a->count > 0 && i.operands[0] == a->instructions[a->count - 1].result;
-  linnet_dtype dtype = node_output(n, 0)->dtype;
-  const linnet_quantization *q = &node_output(n, 0)->quantization;
   elementwise_function *narrow =
-      (info_is_quantized(node_output(n, 0)) ? a->kernels->quantize : a->kernels->narrow)[dtype];
+      (info_is_quantized(y) ? a->kernels->quantize : a->kernels->narrow)[y->dtype];
   uint8_t slot = only_copies && (!is_last || is_fresh || narrow) ? i.operands[0] : append(a, i);
+  if (y->dtype == LINNET_BOOL && !is_last)
+    return (variable){n->outputs[0], .wide = slot};
+  if (narrow)
+    slot = append(a, (instruction){narrow, y->quantization.scale, (float)y->quantization.zero_point,
+                                   .operands = {slot}, .result_size = stored_size(n)});
+  return (variable){n->outputs[0], .stored = slot};
+}
 
-  variable made = {n->outputs[0], .stored = slot};
-  if (dtype == LINNET_BOOL && !is_last)
-    made.wide = slot;
-  else if (narrow)
-    made.stored =
-        append(a, (instruction){narrow, q->scale, (float)q->zero_point, .operands = {slot},
-                                .result_size = (uint8_t)linnet_dtype_size(dtype)});
+static void assemble(assembler *a, const node *n, bool is_last) {
+  uint8_t slot = assemble_packed(a, n);
+  slot = slot != NO_SLOT ? slot : assemble_saturation(a, n);
+  slot = slot != NO_SLOT ? slot : assemble_multiply_add(a, n);
+  variable made = slot != NO_SLOT ? (variable){n->outputs[0], .stored = slot}
+                                  : assemble_in_carrier(a, n, is_last);
   a->variables[a->variable_count++] = made;
 }
 

@@ -79,11 +79,14 @@ static void run_piece(const pass *s, size_t row, size_t column, size_t rows, siz
   const formula *self = s->formula;
   plane output = {0};
   for (int k = 0; k <= self->input_count; k++) {
-    plane part = s->planes->of[k];
-    part.data += (ptrdiff_t)row * part.row_step + (ptrdiff_t)column * part.column_step;
-    s->slots[k] = part;
+    const plane *whole = &s->planes->of[k];
+    ptrdiff_t offset = (ptrdiff_t)row * whole->row_step + (ptrdiff_t)column * whole->column_step;
+    s->slots[k].data = whole->data + offset;
+    s->slots[k].row_step = whole->row_step;
+    s->slots[k].column_step = whole->column_step;
     if (!(s->staged >> k & 1))
       continue;
+    plane part = s->slots[k];
     size_t size = self->sizes[k];
     s->slots[k] = (plane){s->staging + (size_t)k * self->piece_bytes, (ptrdiff_t)(columns * size),
                           (ptrdiff_t)size};

@@ -1,55 +1,13 @@
-/* The elementwise kernels: a table row and an expression for each, over two loop templates. */
+/* The elementwise kernels: a table row and an expression for each, over the loops of
+ * elementwise_loops.h. */
 #include "backends/cpu/kernels/elementwise.h"
 
-#include "backends/cpu/simd/functions.h"
-#include "backends/cpu/simd/lanes.h"
+#include "backends/cpu/kernels/elementwise_loops.h"
+#include "backends/cpu/simd/bytes.h"
+#include "backends/cpu/simd/rare_functions.h"
 #include "base/checked.h"
 
 /* Helpers of the expressions */
-
-/* For the functions that have no vector form: a libm call for each lane. */
-static vfloat each_lane(float (*function)(float), vfloat x) {
-  for (int lane = 0; lane < LANES; lane++)
-    x[lane] = function(x[lane]);
-  return x;
-}
-
-static vfloat each_pair(float (*function)(float, float), vfloat x, vfloat y) {
-  for (int lane = 0; lane < LANES; lane++)
-    x[lane] = function(x[lane], y[lane]);
-  return x;
-}
-
-SIMD_INLINE vfloat sine(vfloat x, float shift, float (*exact)(float)) {
-  vint is_huge = vfloat_abs(x) > SINE_LIMIT;
-  vfloat result = shifted_sine(x, shift);
-  return vmask_any(is_huge) ? vfloat_select(is_huge, each_lane(exact, x), result) : result;
-}
-
-/* Squares, cubes and roots are exact where they can be, and only unusual cases go to libm. */
-static vfloat power(vfloat x, vfloat y) {
-  vint is_done = (y == 2) | (y == 3), is_root = (y == 0.5F) & (x > 0);
-  vfloat result = x * vfloat_select(y == 3, x * x, x);
-  if (vmask_any(is_root))
-    result = vfloat_select(is_root, vfloat_sqrt(x), result);
-  is_done |= is_root;
-  if (!vmask_any(~is_done))
-    return result;
-  result = vfloat_select(is_done, result, moderate_power(x, y));
-  is_done |= (x >= 0x1p-60F) & (x <= 0x1p60F) & (vfloat_abs(y) < 2) & (y != vfloat_trunc(y));
-  return vmask_any(~is_done) ? vfloat_select(is_done, result, each_pair(powf, x, y)) : result;
-}
-
-/* Measures the angle from the closest of 0, pi / 4 and pi / 2, which leaves at most pi / 8. */
-SIMD_INLINE vfloat arctangent(vfloat x) {
-  vfloat size = vfloat_abs(x), one = vfloat_splat(1);
-  vint is_steep = size > 2.41421356F, is_flat = size < 0.41421356F;
-  vfloat t = vfloat_select(is_flat, size, vfloat_select(is_steep, -one, size - 1)) /
-             vfloat_select(is_flat, one, vfloat_select(is_steep, size, size + 1));
-  vfloat base = vfloat_select(is_flat, (vfloat){0}, vfloat_select(is_steep, 2 * one, one));
-  vfloat series = POLYNOMIAL(t * t, 0.0805374450F, -0.138776856F, 0.199777106F, -0.333329492F);
-  return vfloat_copy_sign(base * 0.785398163F + vfloat_fma(series * (t * t), t, t), x);
-}
 
 SIMD_INLINE vfloat sign(vfloat x) {
   return vfloat_select(vfloat_abs(x) > 0, vfloat_copy_sign(vfloat_splat(1), x), x);
@@ -85,9 +43,16 @@ SIMD_INLINE vfloat dequantized(vint stored, int32_t sign, vfloat scale, vfloat z
   return (vint_to_float(stored ^ sign) - (zero_point + (float)sign)) * scale;
 }
 
+SIMD_INLINE vfloat zero_if_nan(vfloat x) { return (vfloat)((vint)x & (x == x)); }
+
+/* Rounds toward zero. */
+SIMD_INLINE vfloat saturated(vfloat x, vfloat low, vfloat high, size_t size) {
+  return lanes_of_whole(vfloat_clamp(zero_if_nan(x), low, high), size);
+}
+
 /* NaN stands for real zero. */
 SIMD_INLINE vfloat quantized(vfloat x, float low, size_t size, vfloat scale, vfloat zero_point) {
-  vfloat steps = vfloat_round((vfloat)((vint)x & (x == x)) / scale);
+  vfloat steps = vfloat_round(zero_if_nan(x) / scale);
   return lanes_of_whole(within(low, low + (size == 1 ? 255 : 65535), steps + zero_point), size);
 }
 
@@ -114,14 +79,18 @@ static inline bool was_rounded_up(int64_t a, int64_t b) {
   return truncated_rest(a, b) != 0 && (a < 0) != (b < 0);
 }
 
-static inline int64_t saturated_int64(float x) {
-  return fabsf(x) < 0x1p63F ? (int64_t)x : x > 0 ? INT64_MAX : x < 0 ? INT64_MIN : 0;
-}
-
 static inline float bits_as_float(int64_t bits) {
   float real;
   memcpy(&real, &(int32_t){(int32_t)bits}, sizeof real);
   return real;
+}
+
+/* From the bits of a float, with no branch, so that the compiler vectorizes it. */
+static inline int64_t saturated_int64(int64_t bits) {
+  enum { BITS_OF_2_TO_63 = 0x5f000000, BITS_OF_INFINITY = 0x7f800000 };
+  int64_t size = bits & INT32_MAX;
+  int64_t fits = -(size < BITS_OF_2_TO_63), is_number = -(size <= BITS_OF_INFINITY);
+  return (int64_t)bits_as_float(bits & fits) | (~fits & is_number & (INT64_MAX ^ bits >> 63));
 }
 
 static inline int64_t float_bits(float real) {
@@ -150,8 +119,6 @@ static inline int64_t float_bits(float real) {
   X(ERF, vfloat_erf(x))                                                                            \
   X(SIN, sine(x, 0, sinf))                                                                         \
   X(COS, sine(x, 1, cosf))                                                                         \
-  X(TAN, each_lane(tanf, x))                                                                       \
-  X(ATAN, arctangent(x))                                                                           \
   X(TANH, vfloat_tanh(x))                                                                          \
   X(RELU, at_least(0, x))                                                                          \
   X(CLAMP, vfloat_clamp(x, alpha, beta))                                                           \
@@ -167,26 +134,41 @@ static inline int64_t float_bits(float real) {
   X(MISH, mish(x))                                                                                 \
   X(IS_NAN, -(x != x))
 
+#define SLOW_FLOAT_UNARY(X)                                                                        \
+  X(TAN, tangent(x))                                                                               \
+  X(ASIN, arcsine(x))                                                                              \
+  X(ACOS, arccosine(x))                                                                            \
+  X(ATAN, arctangent(x))                                                                           \
+  X(SINH, hyperbolic_sine(x))                                                                      \
+  X(COSH, hyperbolic_cosine(x))                                                                    \
+  X(ASINH, inverse_hyperbolic_sine(x))                                                             \
+  X(ACOSH, inverse_hyperbolic_cosine(x))                                                           \
+  X(ATANH, inverse_hyperbolic_tangent(x))
+
+/* A formula gets the two that are missing by swapping the operands. */
 #define COMPARISONS(X, left, right, truth)                                                         \
   X(EQUAL, truth(left == right))                                                                   \
   X(NOT_EQUAL, truth(left != right))                                                               \
   X(LESS, truth(left < right))                                                                     \
-  X(LESS_EQUAL, truth(left <= right))                                                              \
-  X(GREATER, truth(left > right))                                                                  \
-  X(GREATER_EQUAL, truth(left >= right))
+  X(LESS_EQUAL, truth(left <= right))
 
 #define FLOAT_BINARY(X)                                                                            \
   X(ADD, x + y)                                                                                    \
   X(SUBTRACT, x - y)                                                                               \
   X(MULTIPLY, (x * y))                                                                             \
   X(DIVIDE, x / y)                                                                                 \
-  X(POWER, power(x, y))                                                                            \
   X(MINIMUM, vfloat_minimum(x, y))                                                                 \
   X(MAXIMUM, vfloat_maximum(x, y))                                                                 \
   X(SQUARED_DIFFERENCE, (x - y) * (x - y))                                                         \
   X(PRELU, vfloat_select(x < 0, x * y, x))                                                         \
-  X(ATAN2, each_pair(atan2f, x, y))                                                                \
   COMPARISONS(X, x, y, -)
+
+#define SLOW_FLOAT_BINARY(X)                                                                       \
+  X(FLOOR_DIVIDE, floored_quotient(x, y))                                                          \
+  X(MODULO, real_modulo(x, y))                                                                     \
+  X(REMAINDER, real_remainder(x, y))                                                               \
+  X(POWER, power(x, y))                                                                            \
+  X(ATAN2, angle(x, y))
 
 #define WRAPPING_UNARY(X)                                                                          \
   X(NEGATE, 0 - u)                                                                                 \
@@ -201,7 +183,13 @@ static inline int64_t float_bits(float real) {
   X(OR, u | v)                                                                                     \
   X(XOR, u ^ v)
 
-#define DIVISIONS(X)                                                                               \
+#define INT32_DIVISIONS(X)                                                                         \
+  X(DIVIDE, vint_quotient(i, j))                                                                   \
+  X(FLOOR_DIVIDE, vint_floored_quotient(i, j))                                                     \
+  X(REMAINDER, vint_remainder(i, j))                                                               \
+  X(MODULO, vint_modulo(i, j))
+
+#define INT64_DIVISIONS(X)                                                                         \
   X(DIVIDE, quotient(a, b))                                                                        \
   X(FLOOR_DIVIDE, quotient(a, b) - was_rounded_up(a, b))                                           \
   X(REMAINDER, truncated_rest(a, b))                                                               \
@@ -240,133 +228,33 @@ static inline int64_t float_bits(float real) {
   INT64_SHIFTS(X)                                                                                  \
   X(MINIMUM, a < b ? a : b)                                                                        \
   X(MAXIMUM, a > b ? a : b)                                                                        \
-  DIVISIONS(X)
-
-/* The templates */
-
-typedef vfloat vector_function(vfloat x, vfloat y, vfloat z, vfloat alpha, vfloat beta);
-
-/* An input that repeats along a row is read from a spare vector, so one loop serves all cases. */
-SIMD_INLINE void map_vectors(const elementwise_job *job, int arity, size_t in_size, size_t out_size,
-                             vector_function *function) {
-  vfloat alpha = vfloat_splat(job->alpha), beta = vfloat_splat(job->beta);
-  size_t rows = job->rows, whole = job->columns / LANES, rest = job->columns % LANES;
-  plane output = *job->output, inputs[MAX_ARITY];
-  UNROLL
-  for (int k = 0; k < arity; k++)
-    inputs[k] = *job->inputs[k];
-  for (; rows > 0; rows--, output.data += output.row_step) {
-    uint16_t spares[MAX_ARITY][2 * LANES];
-    const char *from[MAX_ARITY];
-    UNROLL
-    for (int k = 0; k < arity; k++) {
-      from[k] = inputs[k].data;
-      inputs[k].data += inputs[k].row_step;
-      if (inputs[k].column_step == 0) {
-        vbyte_store(spares[k], vbyte_repeat(from[k], in_size));
-        from[k] = (const char *)spares[k];
-      }
-    }
-    char *to = output.data;
-    vfloat v[MAX_ARITY] = {0};
-    for (size_t left = whole; left > 0; left--, to += LANES * out_size) {
-      UNROLL
-      for (int k = 0; k < arity; k++) {
-        v[k] = lanes_load(from[k], in_size);
-        from[k] += LANES * inputs[k].column_step;
-      }
-      lanes_store(to, function(v[0], v[1], v[2], alpha, beta), out_size);
-    }
-    if (rest > 0) {
-      UNROLL
-      for (int k = 0; k < arity; k++)
-        v[k] = lanes_load_partial(from[k], in_size, rest);
-      lanes_store_partial(to, function(v[0], v[1], v[2], alpha, beta), out_size, rest);
-    }
-  }
-}
-
-#ifdef __clang__
-#define LANES_ARE_INDEPENDENT _Pragma("clang loop unroll(disable)")
-#else
-#define LANES_ARE_INDEPENDENT _Pragma("GCC ivdep") UNROLL_BY(2)
-#endif
-
-typedef int64_t scalar_function(int64_t a, int64_t b, int64_t c);
-
-/* Elements have 4 or 8 bytes. A third input goes with a first one that is a bool, and a single one
- * with alpha and beta. */
-typedef struct scalar_map {
-  scalar_function *function;
-  int arity;
-  size_t in_size, out_size;
-  int64_t alpha, beta;
-} scalar_map;
-
-SIMD_INLINE size_t input_size(scalar_map m, int k) {
-  return m.arity == 3 && k == 0 ? 4 : m.in_size;
-}
-
-SIMD_INLINE void map_scalar(scalar_map m, const char *const *from, void *to, size_t index) {
-  int64_t v[MAX_ARITY] = {0, m.alpha, m.beta};
-  UNROLL
-  for (int k = 0; k < m.arity; k++)
-    v[k] = input_size(m, k) == 4 ? ((const int32_t *)from[k])[index]
-                                 : ((const int64_t *)from[k])[index];
-  if (m.out_size == 4)
-    ((int32_t *)to)[index] = (int32_t)m.function(v[0], v[1], v[2]);
-  else
-    ((int64_t *)to)[index] = m.function(v[0], v[1], v[2]);
-}
-
-/* The compiler vectorizes whole blocks. Only the widest instruction set has the operations for
-   it. */
-SIMD_INLINE void map_scalars(const elementwise_job *job, scalar_map m) {
-  m.alpha = saturated_int64(job->alpha);
-  m.beta = saturated_int64(job->beta);
-  for (ptrdiff_t row = 0; row < (ptrdiff_t)job->rows; row++) {
-    int64_t spares[MAX_ARITY][LANES];
-    const char *from[MAX_ARITY];
-    ptrdiff_t steps[MAX_ARITY];
-    UNROLL
-    for (int k = 0; k < m.arity; k++) {
-      from[k] = job->inputs[k]->data + row * job->inputs[k]->row_step;
-      steps[k] = job->inputs[k]->column_step;
-      if (LANES > 8 && steps[k] == 0) {
-        vbyte_store(spares[k], vbyte_repeat(from[k], input_size(m, k)));
-        vbyte_store(spares[k] + LANES / 2, vbyte_load(spares[k]));
-        from[k] = (const char *)spares[k];
-      }
-    }
-    char *to = job->output->data + row * job->output->row_step;
-    for (size_t left = job->columns, count; left > 0; left -= count, to += count * m.out_size) {
-      count = LANES > 8 && left >= LANES ? LANES : 1;
-      if (count == 1) {
-        map_scalar(m, from, to, 0);
-      } else {
-        LANES_ARE_INDEPENDENT
-        for (size_t lane = 0; lane < LANES; lane++)
-          map_scalar(m, from, to, lane);
-      }
-      UNROLL
-      for (int k = 0; k < m.arity; k++)
-        from[k] += (ptrdiff_t)count * steps[k];
-    }
-  }
-}
+  INT64_DIVISIONS(X)
 
 #define OPERAND __attribute__((unused))
 
-#define VECTOR_KERNEL(name, arity, in_size, out_size, expression)                                  \
-  SIMD_INLINE vfloat name##_of(vfloat x, OPERAND vfloat y, OPERAND vfloat z, OPERAND vfloat alpha, \
-                               OPERAND vfloat beta) {                                              \
+#define VECTOR_FUNCTION(name, expression)                                                          \
+  SIMD_INLINE vfloat name(vfloat x, OPERAND vfloat y, OPERAND vfloat z, OPERAND vfloat alpha,      \
+                          OPERAND vfloat beta) {                                                   \
     OPERAND vint i = (vint)x, j = (vint)y;                                                         \
     OPERAND vuint u = (vuint)x, v = (vuint)y;                                                      \
     return (vfloat)(expression);                                                                   \
-  }                                                                                                \
-  static void name(const elementwise_job *job) {                                                   \
-    map_vectors(job, arity, in_size, out_size, name##_of);                                         \
   }
+
+#define VECTOR_KERNEL(name, arity, in_size, out_size, expression)                                  \
+  VECTOR_FUNCTION(name##_of, expression)                                                           \
+  static void name(const elementwise_job *job) {                                                   \
+    map_vectors(job, (vector_map){name##_of, arity, in_size, out_size});                           \
+  }
+
+#define PACKED_KERNEL(name, arity, size, expression)                                               \
+  VECTOR_FUNCTION(name##_of, expression)                                                           \
+  static void name(const elementwise_job *job) {                                                   \
+    map_vectors(job, (vector_map){name##_of, arity, size, size, .is_packed = true});               \
+  }
+
+#define CALLING_KERNEL(name, arity, expression)                                                    \
+  VECTOR_FUNCTION(name##_of, expression)                                                           \
+  static void name(const elementwise_job *job) { map_by_calls(job, arity, name##_of); }
 
 #define SCALAR_KERNEL(name, arity, in_size, out_size, expression)                                  \
   SIMD_INLINE int64_t name##_of(int64_t a, int64_t b, OPERAND int64_t c) {                         \
@@ -374,16 +262,20 @@ SIMD_INLINE void map_scalars(const elementwise_job *job, scalar_map m) {
     return (int64_t)(expression);                                                                  \
   }                                                                                                \
   static void name(const elementwise_job *job) {                                                   \
-    map_scalars(job, (scalar_map){name##_of, arity, in_size, out_size});                           \
+    map_scalars(job, (scalar_map){name##_of, arity, in_size, out_size,                             \
+                                  saturated_int64(float_bits(job->alpha)),                         \
+                                  saturated_int64(float_bits(job->beta))});                        \
   }
 
 /* The kernels */
 
 #define FLOAT_OF_ONE(name, expression) VECTOR_KERNEL(float_##name, 1, 4, 4, expression)
 #define FLOAT_OF_TWO(name, expression) VECTOR_KERNEL(float_##name, 2, 4, 4, expression)
+#define SLOW_FLOAT_OF_ONE(name, expression) CALLING_KERNEL(float_##name, 1, expression)
+#define SLOW_FLOAT_OF_TWO(name, expression) CALLING_KERNEL(float_##name, 2, expression)
 #define INT32_OF_ONE(name, expression) VECTOR_KERNEL(int32_##name, 1, 4, 4, expression)
 #define INT32_OF_TWO(name, expression) VECTOR_KERNEL(int32_##name, 2, 4, 4, expression)
-#define INT32_DIVISION(name, expression) SCALAR_KERNEL(int32_##name, 2, 4, 4, expression)
+#define INT32_DIVISION(name, expression) CALLING_KERNEL(int32_##name, 2, expression)
 #define INT64_OF_ONE(name, expression) SCALAR_KERNEL(int64_##name, 1, 8, 8, expression)
 #define INT64_OF_TWO(name, expression) SCALAR_KERNEL(int64_##name, 2, 8, 8, expression)
 #define INT64_COMPARISON(name, expression) SCALAR_KERNEL(int64_##name, 2, 8, 4, expression)
@@ -391,13 +283,28 @@ SIMD_INLINE void map_scalars(const elementwise_job *job, scalar_map m) {
 // clang-format off
 FLOAT_UNARY(FLOAT_OF_ONE)
 FLOAT_BINARY(FLOAT_OF_TWO)
+SLOW_FLOAT_UNARY(SLOW_FLOAT_OF_ONE)
+SLOW_FLOAT_BINARY(SLOW_FLOAT_OF_TWO)
 INT32_UNARY(INT32_OF_ONE)
 INT32_BINARY(INT32_OF_TWO)
-DIVISIONS(INT32_DIVISION)
+INT32_DIVISIONS(INT32_DIVISION)
 INT64_UNARY(INT64_OF_ONE)
 INT64_BINARY(INT64_OF_TWO)
 COMPARISONS(INT64_COMPARISON, a, b, +)
 
+PACKED_KERNEL(uint8_minimum, 2, 1, vbyte_min((vbyte)x, (vbyte)y))
+PACKED_KERNEL(uint8_maximum, 2, 1, vbyte_max((vbyte)x, (vbyte)y))
+PACKED_KERNEL(int8_minimum, 2, 1, vbyte_min((vbyte)x ^ 0x80, (vbyte)y ^ 0x80) ^ 0x80)
+PACKED_KERNEL(int8_maximum, 2, 1, vbyte_max((vbyte)x ^ 0x80, (vbyte)y ^ 0x80) ^ 0x80)
+PACKED_KERNEL(int16_minimum, 2, 2, vint_select((vint)((vshort)x < (vshort)y), i, j))
+PACKED_KERNEL(int16_maximum, 2, 2, vint_select((vint)((vshort)x < (vshort)y), j, i))
+PACKED_KERNEL(bool_differ, 2, 1, u ^ v)
+PACKED_KERNEL(bool_agree, 2, 1, (vbyte)(u ^ v) ^ 1)
+PACKED_KERNEL(bool_not, 1, 1, (vbyte)x ^ 1)
+
+VECTOR_KERNEL(multiply_add, 3, 4, 4, alpha * (x * y) + beta * z)
+VECTOR_KERNEL(saturate_8, 1, 4, 1, saturated(x, alpha, beta, 1))
+VECTOR_KERNEL(saturate_16, 1, 4, 2, saturated(x, alpha, beta, 2))
 VECTOR_KERNEL(select_32, 3, 4, 4, vfloat_select(-i, y, z))
 SCALAR_KERNEL(select_64, 3, 8, 8, a ? b : c)
 SCALAR_KERNEL(uint64_shift_right, 2, 8, 8, v < 64 ? u >> v : 0)
@@ -406,7 +313,7 @@ VECTOR_KERNEL(float_is_nonzero, 1, 4, 4, -(x != 0))
 VECTOR_KERNEL(int32_is_nonzero, 1, 4, 4, -(i != 0))
 SCALAR_KERNEL(int64_is_nonzero, 1, 8, 4, a != 0)
 VECTOR_KERNEL(float_to_int32, 1, 4, 4, saturated_int32(x))
-SCALAR_KERNEL(float_to_int64, 1, 4, 8, saturated_int64(bits_as_float(a)))
+SCALAR_KERNEL(float_to_int64, 1, 4, 8, saturated_int64(a))
 VECTOR_KERNEL(int32_to_float, 1, 4, 4, vint_to_float(i))
 SCALAR_KERNEL(int32_to_int64, 1, 4, 8, a)
 SCALAR_KERNEL(int64_to_float, 1, 8, 4, float_bits((float)a))
@@ -435,12 +342,18 @@ VECTOR_KERNEL(quantize_uint16, 1, 4, 2, quantized(x, 0, 2, alpha, beta))
 
 const elementwise_kernels KERNELS(elementwise) = {
     .lanes = LANES,
-    .unary = {{FLOAT_UNARY(FLOAT_ROW)},
+    .unary = {{FLOAT_UNARY(FLOAT_ROW) SLOW_FLOAT_UNARY(FLOAT_ROW)},
               {INT32_UNARY(INT32_ROW) [LINNET_IDENTITY] = float_IDENTITY},
               {INT64_UNARY(INT64_ROW)}},
-    .binary = {{FLOAT_BINARY(FLOAT_ROW)},
-               {INT32_BINARY(INT32_ROW) DIVISIONS(INT32_ROW)},
+    .binary = {{FLOAT_BINARY(FLOAT_ROW) SLOW_FLOAT_BINARY(FLOAT_ROW)},
+               {INT32_BINARY(INT32_ROW) INT32_DIVISIONS(INT32_ROW)},
                {INT64_BINARY(INT64_ROW) COMPARISONS(INT64_ROW, a, b, +)}},
+    .packed = {[PACKED_UINT8_MINIMUM] = uint8_minimum, [PACKED_UINT8_MAXIMUM] = uint8_maximum,
+               [PACKED_INT8_MINIMUM] = int8_minimum, [PACKED_INT8_MAXIMUM] = int8_maximum,
+               [PACKED_INT16_MINIMUM] = int16_minimum, [PACKED_INT16_MAXIMUM] = int16_maximum,
+               [PACKED_DIFFER] = bool_differ, [PACKED_AGREE] = bool_agree, [PACKED_NOT] = bool_not},
+    .multiply_add = multiply_add,
+    .saturate = {[1] = saturate_8, [2] = saturate_16},
     .select = {select_32, select_32, select_64},
     .is_nonzero = {float_is_nonzero, int32_is_nonzero, int64_is_nonzero},
     .logical_not = logical_not,

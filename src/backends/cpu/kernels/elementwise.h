@@ -21,16 +21,35 @@ typedef struct elementwise_job {
 
 typedef void elementwise_function(const elementwise_job *job);
 
+/* Functions that need no carrier, and so fill a vector with narrow elements. */
+typedef enum packed_function {
+  PACKED_NONE,
+  PACKED_UINT8_MINIMUM,
+  PACKED_UINT8_MAXIMUM,
+  PACKED_INT8_MINIMUM,
+  PACKED_INT8_MAXIMUM,
+  PACKED_INT16_MINIMUM,
+  PACKED_INT16_MAXIMUM,
+  PACKED_DIFFER, /* these three are for bool */
+  PACKED_AGREE,
+  PACKED_NOT,
+  PACKED_FUNCTION_COUNT
+} packed_function;
+
 /* An entry is NULL where there is no such kernel. */
 typedef struct elementwise_kernels {
   size_t lanes;
   elementwise_function *unary[CARRIER_COUNT][LINNET_UNARY_COUNT];
   elementwise_function *binary[CARRIER_COUNT][LINNET_BINARY_COUNT];
+  elementwise_function *packed[PACKED_FUNCTION_COUNT];
+  elementwise_function *multiply_add; /* alpha (x y) + beta z, of floats, with signs as factors */
   elementwise_function *select[CARRIER_COUNT];
   elementwise_function *is_nonzero[CARRIER_COUNT];
   elementwise_function *logical_not, *uint64_shift_right;
   /* [from][to]. Floats round toward zero and saturate, NaN gives 0, and integers wrap. */
   elementwise_function *convert[CARRIER_COUNT][CARRIER_COUNT];
+  /* From floats to integers of 1 or 2 bytes, by size, likewise. The bounds are alpha and beta. */
+  elementwise_function *saturate[3];
   /* Between a type and its carrier. Narrowing rounds a float and wraps an integer. */
   elementwise_function *widen[LINNET_DTYPE_COUNT], *narrow[LINNET_DTYPE_COUNT];
   /* Between quantized integers and floats: alpha is the scale, and beta the zero point. */
