@@ -36,7 +36,7 @@ static int64_t padded_length(int64_t length) {
 
 static size_t dft_scratch_size(const node *n) {
   int64_t length = signal_length(node_input(n, 0));
-  return scratch_bytes(2 * (length + 3 * padded_length(length)));
+  return scratch_bytes(2 * (2 * length + 3 * padded_length(length)));
 }
 
 static double dft_multiplies(const node *n) {
@@ -120,10 +120,22 @@ static void transform_signal(const transform *t) {
 
 /* The first and the middle bin of a real signal are real. Rounding must not give them a sign, on
    which a phase would jump between pi and -pi. */
-static void drop_imaginary_noise(const transform *t) {
-  t->signal[0] = creal(t->signal[0]);
-  if (t->length % 2 == 0)
-    t->signal[t->length / 2] = creal(t->signal[t->length / 2]);
+static void drop_imaginary_noise(double complex *xs, int64_t length) {
+  xs[0] = creal(xs[0]);
+  if (length % 2 == 0)
+    xs[length / 2] = creal(xs[length / 2]);
+}
+
+/* A real signal of an even length is transformed as a complex one of half that, whose parts are the
+   even and the odd samples. This turns the result into the real one's bins, up to `half`. */
+static void untangle(double complex *xs, int64_t half, const double complex *turns) {
+  xs[half] = xs[0];
+  for (int64_t i = 0; 2 * i <= half; i++) {
+    double complex even = (xs[i] + conj(xs[half - i])) / 2;
+    double complex odd = times(xs[i] - conj(xs[half - i]), turns[i]);
+    xs[half - i] = conj(even - odd);
+    xs[i] = even + odd;
+  }
 }
 
 /* The inverse is the conjugate of the transform of the conjugate, over the length. */
@@ -131,20 +143,29 @@ static linnet_status dft_eval(const evaluation *e) {
   const linnet_dft *dft = e->node->descriptor;
   const tensor *x = &e->inputs[0];
   int64_t parts = x->info.dims[x->info.rank - 1];
-  int64_t kept = signal_length(&e->outputs[0].info);
-  transform t = transform_of(signal_length(&x->info), e->scratch);
+  int64_t length = signal_length(&x->info), kept = signal_length(&e->outputs[0].info);
+  bool halves = parts == 1 && length % 2 == 0;
+  void *scratch = e->scratch;
+  double complex *turns = scratch_take(&scratch, 2 * length);
+  for (int64_t i = 0; halves && 4 * i <= length; i++)
+    turns[i] = times(unit_root(i, length), -I / 2);
+  transform t = transform_of(halves ? length / 2 : length, scratch);
   for (int64_t row = 0; row < info_product(&x->info, 0, x->info.rank - 2); row++) {
     double *numbers = (double *)t.signal;
-    line_read(line_from(x, row * t.length * parts), t.length * parts, numbers);
-    for (int64_t i = t.length - 1; parts == 1 && i >= 0; i--)
+    line_read(line_from(x, row * length * parts), length * parts, numbers);
+    for (int64_t i = length - 1; parts == 1 && !halves && i >= 0; i--)
       t.signal[i] = numbers[i];
-    for (int64_t i = 0; dft->inverse && i < t.length; i++)
+    for (int64_t i = 0; parts == 2 && dft->inverse && i < length; i++)
       t.signal[i] = conj(t.signal[i]);
     transform_signal(&t);
+    if (halves)
+      untangle(t.signal, t.length, turns);
     if (parts == 1)
-      drop_imaginary_noise(&t);
+      drop_imaginary_noise(t.signal, length);
+    for (int64_t i = t.length + 1; halves && i < kept; i++)
+      t.signal[i] = conj(t.signal[length - i]);
     for (int64_t i = 0; dft->inverse && i < kept; i++)
-      t.signal[i] = conj(t.signal[i]) / (double)t.length;
+      t.signal[i] = conj(t.signal[i]) / (double)length;
     line_write(line_from(e->outputs, row * kept * 2), kept * 2, (const double *)t.signal);
   }
   return LINNET_OK;

@@ -1,5 +1,5 @@
-/* A heap of the indices of rows of keys, which gives the least row first, and equal rows by rising
-   index. It stands in for qsort, which may allocate and cannot stop after k rows. */
+/* A heap of the indices of keys, which gives the least key first, and equal keys by rising index.
+   It stands in for qsort, which may allocate and cannot stop after k keys. */
 #ifndef LINNET_OPS_HEAP_H
 #define LINNET_OPS_HEAP_H
 
@@ -20,18 +20,14 @@ static inline uint64_t real_key(double real) {
 
 typedef struct heap {
   const uint64_t *keys;
-  int64_t width;
   int64_t *indices, count;
 } heap;
 
 static inline bool heap_precedes(const heap *h, int64_t a, int64_t b) {
-  for (int64_t i = 0; i < h->width; i++)
-    if (h->keys[a * h->width + i] != h->keys[b * h->width + i])
-      return h->keys[a * h->width + i] < h->keys[b * h->width + i];
-  return a < b;
+  return (h->keys[a] < h->keys[b]) | ((h->keys[a] == h->keys[b]) & (a < b));
 }
 
-/* Moves a row down to where it belongs, as after its keys have grown. */
+/* Moves an index down to where it belongs, as after its key has grown. */
 static inline void heap_sink(heap h, int64_t place) {
   int64_t sinking = h.indices[place];
   for (int64_t child = 2 * place + 1; child < h.count; place = child, child = 2 * place + 1) {

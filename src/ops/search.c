@@ -1,13 +1,11 @@
 /* Top k, nonzero and unique: operators that say where certain values are. */
-#include <string.h>
-
 #include "ops/heap.h"
 #include "ops/walk.h"
 
-static heap heap_of(const uint64_t *keys, int64_t width, int64_t *indices, int64_t count) {
+static heap heap_of(const uint64_t *keys, int64_t *indices, int64_t count) {
   for (int64_t i = 0; i < count; i++)
     indices[i] = i;
-  return heap_arranged((heap){keys, width, indices, count});
+  return heap_arranged((heap){keys, indices, count});
 }
 
 static linnet_status indices_type(const node *n, tensor_info *out, linnet_error *err) {
@@ -77,7 +75,7 @@ static linnet_status top_k_eval(const evaluation *e) {
     line_read_keys(x, g.size, keys);
     for (int64_t i = 0; !top->smallest && i < g.size; i++)
       keys[i] = ~keys[i];
-    heap h = heap_of(keys, 1, scratch, g.size);
+    heap h = heap_of(keys, scratch, g.size);
     for (int64_t i = 0; i < top->k; i++, y.first += y.step) {
       int64_t index = heap_pop(&h);
       line_convert(line_from(x.tensor, x.first + index * x.step), y, 1);
@@ -175,6 +173,39 @@ static size_t unique_scratch_size(const node *n) {
   return scratch_bytes(info_elements(x) + 5 * x->dims[0]);
 }
 
+/* A stable radix sort, from the last byte of a row's keys to the first. A byte that all rows share
+   takes no pass. Gives whichever of the two lists has the order in the end. */
+static const int64_t *sorted_rows(const uint64_t *keys, int64_t rows, int64_t width, int64_t *order,
+                                  int64_t *spare) {
+  for (int64_t row = 0; row < rows; row++)
+    order[row] = row;
+  for (int64_t column = width - 1; column >= 0; column--) {
+    uint64_t varying = 0;
+    for (int64_t row = 0; row < rows; row++)
+      varying |= keys[row * width + column] ^ keys[column];
+    for (int shift = 0; shift < 64; shift += 8) {
+      if (!(uint8_t)(varying >> shift))
+        continue;
+      int64_t starts[UINT8_MAX + 2] = {0}, *from = order;
+      for (int64_t row = 0; row < rows; row++)
+        starts[(uint8_t)(keys[row * width + column] >> shift) + 1]++;
+      for (int digit = 0; digit < UINT8_MAX; digit++)
+        starts[digit + 1] += starts[digit];
+      for (int64_t i = 0; i < rows; i++)
+        spare[starts[(uint8_t)(keys[from[i] * width + column] >> shift)]++] = from[i];
+      order = spare;
+      spare = from;
+    }
+  }
+  return order;
+}
+
+static bool are_equal(const uint64_t *a, const uint64_t *b, int64_t width) {
+  while (width > 0 && a[width - 1] == b[width - 1])
+    width--;
+  return width == 0;
+}
+
 static linnet_status unique_eval(const evaluation *e) {
   const linnet_unique *unique = e->node->descriptor;
   const tensor *x = &e->inputs[0];
@@ -182,16 +213,15 @@ static linnet_status unique_eval(const evaluation *e) {
   int64_t width = info_product(&x->info, 1, x->info.rank);
   void *scratch = e->scratch;
   uint64_t *keys = scratch_take(&scratch, rows * width);
-  int64_t *order = scratch_take(&scratch, rows);
+  int64_t *spare = scratch_take(&scratch, rows);
   int64_t *leaders = scratch_take(&scratch, rows); /* the first row that equals each */
   int64_t *sizes = scratch_take(&scratch, rows);   /* these two are for leaders alone */
   int64_t *numbers = scratch_take(&scratch, rows);
   line_read_keys(line_from(x, 0), rows * width, keys);
-  heap h = heap_of(keys, width, scratch, rows);
+  const int64_t *order = sorted_rows(keys, rows, width, spare, scratch);
   for (int64_t i = 0, leader = 0; i < rows; i++) {
-    int64_t row = order[i] = heap_pop(&h);
-    if (i == 0 ||
-        memcmp(keys + row * width, keys + leader * width, (size_t)width * sizeof *keys) != 0)
+    int64_t row = order[i];
+    if (i == 0 || !are_equal(keys + row * width, keys + leader * width, width))
       sizes[leader = row] = 0;
     leaders[row] = leader;
     sizes[leader]++;
@@ -205,7 +235,8 @@ static linnet_status unique_eval(const evaluation *e) {
       optional_output_set(e, OCCURRENCES, count, sizes[row]);
       numbers[row] = count++;
     }
-    optional_output_set(e, INVERSE, row, numbers[leaders[row]]);
+    if (optional_output(e, INVERSE))
+      ((int64_t *)e->outputs[INVERSE].data)[row] = numbers[leaders[row]];
   }
   optional_output_set(e, UNIQUE_COUNT, 0, count);
   return LINNET_OK;

@@ -1,4 +1,5 @@
 /* Non-maximum suppression keeps the best box, drops those that overlap it, and repeats. */
+#include "graph/element.h"
 #include "ops/heap.h"
 #include "ops/walk.h"
 
@@ -11,6 +12,7 @@ static const field suppress_fields[] = {
 
 enum { BOXES, SCORES };
 enum { ROWS, KEPT_SCORES, KEPT_COUNT };
+enum { BOXES_AT_ONCE = 8 };
 
 static linnet_status suppress_type(const node *n, tensor_info *out, linnet_error *err) {
   (void)err;
@@ -46,7 +48,8 @@ static linnet_status suppress_shape(const node *n, tensor_info *out, linnet_erro
 }
 
 static size_t suppress_scratch_size(const node *n) {
-  return scratch_bytes(7 * node_input(n, SCORES)->dims[2]);
+  /* Four numbers for each box, and the room of three in a group. */
+  return scratch_bytes(7 * (node_input(n, SCORES)->dims[2] + BOXES_AT_ONCE));
 }
 
 static double suppress_most_work(const node *n) {
@@ -60,28 +63,59 @@ typedef struct box {
   float low[2], high[2], area;
 } box;
 
-_Static_assert(sizeof(box) <= 3 * sizeof(double), "the scratch memory has three numbers for a box");
+/* Boxes with an array for each member, so that a loop over them vectorizes. */
+typedef struct box_group {
+  float low[2][BOXES_AT_ONCE], high[2][BOXES_AT_ONCE], area[BOXES_AT_ONCE];
+} box_group;
+
+/* The last group is filled up with empty boxes. */
+static void box_put(box_group *groups, int64_t index, box b) {
+  box_group *group = &groups[index / BOXES_AT_ONCE];
+  int64_t place = index % BOXES_AT_ONCE;
+  if (place == 0)
+    *group = (box_group){0};
+  for (int i = 0; i < 2; i++) {
+    group->low[i][place] = b.low[i];
+    group->high[i][place] = b.high[i];
+  }
+  group->area[place] = b.area;
+}
 
 static float lesser(float a, float b) { return a < b ? a : b; }
 static float greater(float a, float b) { return a > b ? a : b; }
 
-static box box_at(line corners) {
-  double reals[4];
-  line_read(corners, 4, reals);
+static box box_at(const line *corners, int64_t index) {
+  const tensor *t = corners->tensor;
+  int64_t first = corners->first + 4 * index;
+  bool are_floats = t->info.dtype == LINNET_FLOAT32;
+  float reals[4];
+  for (int i = 0; i < 4; i++)
+    reals[i] = are_floats ? ((const float *)t->data)[first + i]
+                          : (float)element_get_real(&t->info, t->data, first + i);
   box b = {.area = 1};
   for (int i = 0; i < 2; i++) {
-    b.low[i] = lesser((float)reals[i], (float)reals[i + 2]);
-    b.high[i] = greater((float)reals[i], (float)reals[i + 2]);
+    b.low[i] = lesser(reals[i], reals[i + 2]);
+    b.high[i] = greater(reals[i], reals[i + 2]);
     b.area *= b.high[i] - b.low[i];
   }
   return b;
 }
 
-static float intersection_over_union(const box *a, const box *b) {
-  float intersection = 1;
-  for (int i = 0; i < 2; i++)
-    intersection *= greater(lesser(a->high[i], b->high[i]) - greater(a->low[i], b->low[i]), 0);
-  return intersection > 0 ? intersection / (a->area + b->area - intersection) : 0;
+static float shared_length(const box_group *group, int k, box b, int axis) {
+  float length =
+      lesser(group->high[axis][k], b.high[axis]) - greater(group->low[axis][k], b.low[axis]);
+  return (length + fabsf(length)) / 2; /* or 0, with no branch */
+}
+
+/* Intersection over union, which is NaN for boxes with no area. False if all are below `bound`. */
+static bool find_overlaps(const box_group *group, box b, float bound, float *restrict overlaps) {
+  int below = 0;
+  for (int k = 0; k < BOXES_AT_ONCE; k++) {
+    float intersection = shared_length(group, k, b, 0) * shared_length(group, k, b, 1);
+    overlaps[k] = intersection / (group->area[k] + b.area - intersection);
+    below += overlaps[k] < bound;
+  }
+  return below < BOXES_AT_ONCE;
 }
 
 /* The search of one class. A box meets those that were kept only when it is the best of the rest,
@@ -93,7 +127,7 @@ typedef struct search {
   uint64_t *keys;
   int64_t *met; /* how many of the kept boxes each has met */
   heap candidates;
-  box *kept;
+  box_group *kept;
   int64_t kept_count;
 } search;
 
@@ -108,28 +142,41 @@ static void list_candidates(search *s, int64_t boxes) {
     s->keys[indices[i]] = ~real_key(s->scores[indices[i]]);
     s->met[indices[i]] = 0;
   }
-  s->candidates = heap_arranged((heap){s->keys, 1, indices, count});
+  s->candidates = heap_arranged((heap){s->keys, indices, count});
   s->kept_count = 0;
+}
+
+/* Meets the kept boxes from `first` on. False if one of them drops the box. */
+static bool survives(const search *s, box b, int64_t first, double *score) {
+  const linnet_suppress *options = s->options;
+  float bound = options->sigma > 0 ? 0 : (float)options->overlap, overlaps[BOXES_AT_ONCE];
+  for (int64_t group = first / BOXES_AT_ONCE; group * BOXES_AT_ONCE < s->kept_count; group++) {
+    if (!find_overlaps(&s->kept[group], b, bound, overlaps))
+      continue;
+    int64_t start = group * BOXES_AT_ONCE, end = min_i64(start + BOXES_AT_ONCE, s->kept_count);
+    for (int64_t i = max_i64(first, start); i < end; i++) {
+      double overlap = greater(overlaps[i - start], 0);
+      if (options->sigma > 0)
+        *score *= exp(-overlap * overlap / (2 * options->sigma));
+      if (overlap > options->overlap || !(*score > options->minimum_score))
+        return false;
+    }
+  }
+  return true;
 }
 
 /* Keeps the best candidate and gives its index. Or else drops it or lowers its score, and gives
    -1. */
 static int64_t try_best(search *s) {
-  const linnet_suppress *options = s->options;
   int64_t best = s->candidates.indices[0];
-  box b = box_at(line_after(s->corners, 4 * best));
+  box b = box_at(&s->corners, best);
   double score = s->scores[best];
-  for (int64_t i = s->met[best]; i < s->kept_count; i++) {
-    double overlap = intersection_over_union(&s->kept[i], &b);
-    if (options->sigma > 0)
-      score *= exp(-overlap * overlap / (2 * options->sigma));
-    if (overlap > options->overlap || !(score > options->minimum_score)) {
-      heap_pop(&s->candidates);
-      return -1;
-    }
+  if (!survives(s, b, s->met[best], &score)) {
+    heap_pop(&s->candidates);
+    return -1;
   }
   if (score == s->scores[best]) {
-    s->kept[s->kept_count++] = b;
+    box_put(s->kept, s->kept_count++, b);
     return heap_pop(&s->candidates);
   }
   s->scores[best] = score;
@@ -165,7 +212,8 @@ static linnet_status suppress_eval(const evaluation *e) {
       int64_t row[] = {list / classes, list % classes, best};
       memcpy(tensor_at(&e->outputs[ROWS], 3 * count), row, sizeof row);
       if (optional_output(e, KEPT_SCORES))
-        line_write(line_from(&e->outputs[KEPT_SCORES], count), 1, &s.scores[best]);
+        element_set_real(&e->outputs[KEPT_SCORES].info, e->outputs[KEPT_SCORES].data, count,
+                         s.scores[best]);
       count++;
     }
   }

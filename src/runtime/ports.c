@@ -144,7 +144,7 @@ static void add_spans(const port_spans *spans, heap *h, const tensor *tensors, i
    that has so far reached furthest. */
 linnet_status ports_check_overlap(const port_spans *spans, const linnet_signature *ports,
                                   const tensor *inputs, const tensor *outputs, linnet_error *err) {
-  heap h = {spans->begins, 1, spans->order};
+  heap h = {spans->begins, spans->order};
   add_spans(spans, &h, outputs, ports->input_count, ports->output_count);
   if (h.count == 0)
     return LINNET_OK;
