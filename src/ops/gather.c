@@ -39,6 +39,11 @@ static linnet_status indices_mismatch(const node *n, linnet_error *err) {
       indexing_name(gather_picking(n).indexing), info_phrase(node_input(n, DATA)).chars);
 }
 
+linnet_status gather_index_error(const node *n, int64_t index, int axis, linnet_error *err) {
+  return node_error(err, n, "the index %" PRId64 " is out of range for axis %d, which has %" PRId64,
+                    index, axis, node_input(n, DATA)->dims[axis]);
+}
+
 static linnet_status elements_shape(const node *n, int picked, tensor_info *out,
                                     linnet_error *err) {
   const tensor_info *x = node_input(n, DATA);
@@ -126,9 +131,7 @@ static linnet_status picker_locate(const picker *p, int64_t run, int64_t *offset
     int64_t size = x->info.dims[axis];
     int64_t index = line_integer(line_from(indices, pick * p->consumed), i);
     if (index < (indices->info.dtype == LINNET_UINT64 ? 0 : -size) || index >= size)
-      return node_error(p->e->err, p->e->node,
-                        "the index %" PRId64 " is out of range for axis %d, which has %" PRId64,
-                        index, axis, size);
+      return gather_index_error(p->e->node, index, axis, p->e->err);
     *offset += (index < 0 ? index + size : index) * x->strides[axis];
   }
   return LINNET_OK;

@@ -7,4 +7,6 @@
 /* How either operator picks, with negative numbers of axes resolved. */
 linnet_gather gather_picking(const node *n);
 
+linnet_status gather_index_error(const node *n, int64_t index, int axis, linnet_error *err);
+
 #endif

@@ -102,7 +102,28 @@ static void check_function(const cpu_isa *isa, line_function function, bool alon
     (function >= LINE_SOFTMAX ? expect_line : expect_reduction)(&job, line);
 }
 
+static void check_running(const cpu_isa *isa, bool multiplies, bool backwards) {
+  size_t count = (size_t)random_int(1, 300), length = (size_t)random_int(1, 9);
+  begin_case("running totals of %zu lines of %zu", count, length);
+  size_t start = backwards ? (length - 1) * count : 0;
+  running_job job = {guarded_floats(count * length, -2, 2) + start,
+                     guarded_floats(count * length, 0, 0) + start,
+                     count,
+                     length,
+                     backwards ? -(ptrdiff_t)count : (ptrdiff_t)count,
+                     multiplies};
+  isa->lines->cumulate(&job);
+  for (ptrdiff_t line = 0; line < (ptrdiff_t)count; line++) {
+    double total = multiplies;
+    for (ptrdiff_t place = 0, at = line; place < (ptrdiff_t)length; place++, at += job.step) {
+      total = multiplies ? total * job.input[at] : total + job.input[at];
+      expect_floats(job.output + at, &(float){(float)total}, 1, 0);
+    }
+  }
+}
+
 void check_lines(const cpu_isa *isa) {
+  check_running(isa, random_int(0, 1), random_int(0, 1));
   for (line_function function = 0; function < LINE_FUNCTION_COUNT; function++) {
     check_function(isa, function, true);
     check_function(isa, function, false);

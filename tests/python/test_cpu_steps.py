@@ -9,8 +9,14 @@ import pytest
 from onnx import helper, numpy_helper
 
 import linnet
+from instruction_sets import FLOAT_INSTRUCTION_SETS
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e30, -1e30, 100, -100]
+
+
+@pytest.fixture(autouse=True, params=FLOAT_INSTRUCTION_SETS)
+def instruction_set(request, monkeypatch):
+    monkeypatch.setenv("LINNET_ISA", request.param)
 
 
 class Graph:
@@ -151,13 +157,57 @@ def test_chains_read_and_write_parts_of_pixels(channels):
     assert g.check(g.Concat(*parts, axis=3)) == ["elementwise"] * 2
 
 
-@pytest.mark.parametrize(
-    "op", ["Exp", "Log", "Sqrt", "Sigmoid", "Tanh", "Erf", "Softplus", "Relu", "Elu", "Sin", "Sign"]
-)
+FUNCTIONS = """Exp Log Sqrt Sigmoid Tanh Erf Softplus Relu Elu Sin Sign Tan Asin Acos Atan Sinh Cosh
+    Asinh Acosh Atanh"""
+
+
+@pytest.mark.parametrize("op", FUNCTIONS.split())
 def test_special_values(op):
     g = Graph()
     y = getattr(g, op)(g.input(37, 53, special=True))
     g.check(y, g.Max(y, 0.5), g.Min(0.5, y), g.Clip(y, -1.0, 1.0), g.IsNaN(y))
+
+
+@pytest.mark.parametrize("function", ["floor_divide", "modulo", "remainder"])
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_division_is_exact(function, dtype):
+    g = Graph()
+    if dtype == np.int32:
+        x = y = np.int32([0, 1, -1, 7, -7, 2**31 - 1, -(2**31), *g.numbers(90, dtype) ** 3])
+    else:
+        y = np.float32([*SPECIAL, 0.1, -0.1, 1e-40, *g.numbers(60)])
+        x = np.float32([*y, *range(-9, 9), *(y[-20:] * 3), *(y[-20:] * 2**23)])
+    infos = [linnet.TensorInfo(array.shape, dtype) for array in (x[:, None], y)]
+    fast, plain = (
+        linnet.Operator("binary", infos, function=function, backends=[name])(x[:, None], y)
+        for name in ("cpu", "reference")
+    )
+    np.testing.assert_array_equal(fast, plain)
+
+
+def test_products_that_are_added_to():
+    g = Graph()
+    x, y = g.input(9, 70, special=True), g.input(70)
+    product, twice = g.Mul(x, x), g.Mul(x, y)
+    g.check(
+        g.Add(g.Mul(x, g.constant(70)), g.input(9, 1)),
+        g.Add(y, g.Mul(y, x)),
+        g.Sub(g.Mul(x, g.constant(70)), y),
+        g.Sub(y, g.Mul(x, g.constant(70))),
+        g.Sub(g.Add(product, y), product),
+        g.Add(twice, twice),
+        tolerance=0,
+    )
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (2, 7, 200)])
+def test_logic_on_stored_and_on_computed_bools(shape):
+    g = Graph()
+    a, b = g.input(*shape, dtype=np.bool_), g.input(shape[-1], dtype=np.bool_)
+    c, x = g.input(*shape[:-1], 1, dtype=np.bool_), g.input(*shape)
+    stored = g.Equal(g.Xor(g.Or(g.And(a, g.Not(b)), c), b), a)
+    mixed = g.Or(g.Not(g.And(g.Greater(x, 0.0), g.Not(a))), g.And(b, c))
+    g.check(stored, g.Where(mixed, x, 1.0), g.Where(g.Xor(a, c), 1.0, x))
 
 
 TYPES = [np.float32, np.float16, np.bool_, np.int8, np.uint8, np.int16, np.int32, np.int64]
@@ -175,13 +225,13 @@ def test_casts(source):
     g.check(*there_and_back, tolerance=0)
 
 
-@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.uint32, np.int64])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.int32, np.uint32, np.int64])
 def test_integer_arithmetic_wraps_at_each_node(dtype):
     g = Graph()
     x, y = g.input(23, 19, dtype=dtype), g.input(19, dtype=dtype)
     z = g.Div(g.Mul(g.Add(x, y), x), y)
     g.check(g.Where(g.And(g.Less(z, x), g.Not(g.Equal(x, y))), g.Mod(z, y), g.Max(z, x)))
-    g.check(g.Clip(z, dtype(3), dtype(90)))
+    g.check(g.Clip(z, dtype(3), dtype(90)), g.Min(g.Max(x, y), z), g.GreaterOrEqual(x, y))
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.uint32, np.uint64])
@@ -230,6 +280,30 @@ def test_gather_and_scatter(dtype, axis):
     )
 
 
+@pytest.mark.parametrize("axis, given", [(0, (4, 6, 1)), (0, (4, 1, 1)), (1, (5, 4, 1))])
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+def test_indices_that_repeat_along_rows(axis, given, dtype):
+    g, shape = Graph(axis), [5, 6, 7]
+    x, shape[axis] = g.input(*shape, dtype=dtype), 4
+
+    def repeated():
+        return g.Expand(g.feed(g.random.integers(-5, 5, given)), shape)
+
+    how = {"axis": axis, "reduction": "add" if dtype == np.float32 else "none"}
+    scattered = g.ScatterElements(x, repeated(), g.input(*shape, dtype=dtype), **how)
+    assert g.check(g.GatherElements(x, repeated(), axis=axis), scattered) == ["scatter", "gather"]
+
+
+def test_single_words_into_and_out_of_a_view():
+    g = Graph()
+    x, places = g.Expand(g.input(1, 9), [4, 9]), g.random.integers(-9, 9, (4, 5))
+    g.check(
+        g.ScatterElements(x, g.feed(places), g.input(4, 5), axis=1),
+        g.GatherElements(x, g.feed(np.int32(places)), axis=1),
+        g.GatherElements(x, g.Expand(g.feed(places[:1]), [4, 5]), axis=1),
+    )
+
+
 def test_constant_indices_in_stretches():
     g = Graph()
     x, places = g.input(3, 9, 4), np.stack(np.meshgrid(range(3), range(2, 7), indexing="ij"), -1)
@@ -237,6 +311,7 @@ def test_constant_indices_in_stretches():
         g.Gather(x, [0, 1, 2, 1, 2, 3, -2, -1], axis=1),
         g.GatherElements(g.input(9, 4), np.tile([[3], [4], [0]], 4)),
         g.ScatterND(x, places, g.input(3, 5, 4)),
+        g.Col2Im(g.input(2, 3 * 6, 7 * 21), [7, 21], [2, 3], pads=[1, 1, 0, 1]),
     )
 
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backends/cpu/elementwise/sweep.h"
+#include "backends/cpu/gather.h"
 #include "ops/shape.h"
 
 typedef struct copy_state {
@@ -93,6 +94,10 @@ static linnet_status view_compile(compiler *c, node *n) {
             .needs = keeps_rows(&dense, &state.view, state.offset) ? needs_same_rows : NULL,
             .only_copies = true};
   return add_copy_step(c, s, state, y);
+}
+
+static linnet_status broadcast_compile(compiler *c, node *n) {
+  return repeats_indices(c, n) ? compile_repeated_indices(c, n) : view_compile(c, n);
 }
 
 /* A transpose that stands for no node */
@@ -190,9 +195,9 @@ static linnet_status tile_compile(compiler *c, node *n) {
 }
 
 const cpu_rule copy_rules[] = {
-    {&op_reshape, NULL, reshape_compile},   {&op_squeeze, NULL, reshape_compile},
-    {&op_unsqueeze, NULL, reshape_compile}, {&op_reinterpret, NULL, reshape_compile},
-    {&op_transpose, NULL, view_compile},    {&op_slice, NULL, view_compile},
-    {&op_broadcast, NULL, view_compile},    {&op_concat, keeps_type, concat_compile},
-    {&op_tile, tile_accepts, tile_compile}, {0},
+    {&op_reshape, NULL, reshape_compile},     {&op_squeeze, NULL, reshape_compile},
+    {&op_unsqueeze, NULL, reshape_compile},   {&op_reinterpret, NULL, reshape_compile},
+    {&op_transpose, NULL, view_compile},      {&op_slice, NULL, view_compile},
+    {&op_broadcast, NULL, broadcast_compile}, {&op_concat, keeps_type, concat_compile},
+    {&op_tile, tile_accepts, tile_compile},   {0},
 };

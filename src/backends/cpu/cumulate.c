@@ -1,83 +1,85 @@
 /* Running sums and products of float32, int32 and int64. A row is one slab before the axis. */
+#include <string.h>
+
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/kernels/elementwise.h"
+#include "backends/cpu/kernels/lines.h"
+#include "graph/element.h"
 #include "ops/shape.h"
 
-enum { LINES_AT_ONCE = 128 };
+enum { FEW_LINES = 3 }; /* are quicker one by one than side by side */
 
 typedef struct cumulate_state {
+  const cpu_isa *isa;
   linnet_cumulate options;
   linnet_dtype dtype;
   int64_t length, inner;
 } cumulate_state;
 
+/* The lines of a slab, from the end at which they start. */
+typedef struct slab {
+  char *input, *output;
+  int64_t length;
+  ptrdiff_t step; /* in bytes */
+} slab;
+
 /* Floats are summed in double, since a long running sum loses its small terms. Integers wrap. */
-typedef union total {
-  double real;
-  uint64_t integer;
-} total;
-
-static inline total advance(const cumulate_state *state, total old, const void *x, void *y,
-                            int64_t at) {
-  linnet_dtype dtype = state->dtype;
-  bool multiplies = state->options.product;
-  total next;
-  if (dtype == LINNET_FLOAT32) {
-    double term = ((const float *)x)[at];
-    next.real = multiplies ? old.real * term : old.real + term;
-    ((float *)y)[at] = (float)(state->options.exclusive ? old : next).real;
-    return next;
+#define CUMULATE_LINE(name, element, total_type)                                                   \
+  static void name(slab s, bool multiplies) {                                                      \
+    total_type total = multiplies;                                                                 \
+    for (; s.length > 0; s.length--, s.input += s.step, s.output += s.step) {                      \
+      element term = *(const element *)s.input;                                                    \
+      total = multiplies ? total * term : total + term;                                            \
+      *(element *)s.output = (element)total;                                                       \
+    }                                                                                              \
   }
-  uint64_t term = dtype == LINNET_INT64 ? ((const uint64_t *)x)[at] : ((const uint32_t *)x)[at];
-  next.integer = multiplies ? old.integer * term : old.integer + term;
-  uint64_t result = (state->options.exclusive ? old : next).integer;
-  if (dtype == LINNET_INT64)
-    ((uint64_t *)y)[at] = result;
-  else
-    ((uint32_t *)y)[at] = (uint32_t)result;
-  return next;
+
+CUMULATE_LINE(cumulate_floats, float, double)
+CUMULATE_LINE(cumulate_words, uint32_t, uint32_t)
+CUMULATE_LINE(cumulate_longs, uint64_t, uint64_t)
+
+/* Each place of the output is the one before it, combined with the input's. */
+static void cumulate_integer_lines(const cumulate_state *state, slab s, ptrdiff_t size) {
+  plane before = {s.output, s.step, size}, results = {s.output + s.step, s.step, size};
+  plane terms = {s.input + s.step, s.step, size};
+  memcpy(s.output, s.input, (size_t)(state->inner * size));
+  state->isa->elementwise
+      ->binary[size == 8 ? CARRIER_INT64 : CARRIER_INT32]
+              [state->options.product ? LINNET_MULTIPLY : LINNET_ADD](&(elementwise_job){
+                  &results, {&before, &terms}, (size_t)s.length - 1, (size_t)state->inner});
 }
 
-static inline __attribute__((always_inline)) void
-cumulate_lines(cumulate_state state, const tile *t, int64_t first, int64_t count) {
-  const void *x = t->inputs->data;
-  void *y = t->outputs->data;
-  total totals[LINES_AT_ONCE];
-  for (int64_t line = 0; line < count; line++)
-    totals[line] = state.dtype == LINNET_FLOAT32 ? (total){.real = state.options.product}
-                                                 : (total){.integer = state.options.product};
-  for (int64_t done = 0; done < state.length; done++) {
-    int64_t at = first + (state.options.reverse ? state.length - 1 - done : done) * state.inner;
-    for (int64_t line = 0; line < count; line++)
-      totals[line] = advance(&state, totals[line], x, y, at + line);
+static void cumulate_slab(const cumulate_state *state, slab s, ptrdiff_t size) {
+  bool multiplies = state->options.product, is_float = state->dtype == LINNET_FLOAT32;
+  if (state->inner <= FEW_LINES) {
+    for (int64_t line = 0; line < state->inner; line++, s.input += size, s.output += size)
+      (is_float ? cumulate_floats : size == 8 ? cumulate_longs : cumulate_words)(s, multiplies);
+  } else if (is_float) {
+    state->isa->lines->cumulate(&(running_job){(float *)s.input, (float *)s.output,
+                                               (size_t)state->inner, (size_t)s.length,
+                                               s.step / size, multiplies});
+  } else {
+    cumulate_integer_lines(state, s, size);
   }
 }
 
-/* Inclusive sums, compiled for one type. A single line keeps its total in a register. */
-static inline __attribute__((always_inline)) void
-sum_lines(cumulate_state state, linnet_dtype dtype, const tile *t, int64_t first, int64_t count) {
-  state.dtype = dtype;
-  state.options.product = state.options.exclusive = false;
-  if (count == 1)
-    cumulate_lines(state, t, first, 1);
-  else
-    cumulate_lines(state, t, first, count);
-}
-
+/* Exclusive totals are inclusive ones that are written a place later. */
 static linnet_status cumulate_run(const step *s, const tile *t) {
-  cumulate_state state = *(const cumulate_state *)s->state;
+  const cumulate_state *state = s->state;
+  const linnet_cumulate *options = &state->options;
+  ptrdiff_t size = (ptrdiff_t)linnet_dtype_size(state->dtype);
+  ptrdiff_t stride = (options->reverse ? -size : size) * state->inner;
   for (int64_t row = t->rows.begin; row < t->rows.end; row++) {
-    for (int64_t line = 0; line < state.inner; line += LINES_AT_ONCE) {
-      int64_t first = row * state.length * state.inner + line;
-      int64_t count = min_i64(state.inner - line, LINES_AT_ONCE);
-      if (state.options.product || state.options.exclusive)
-        cumulate_lines(state, t, first, count);
-      else if (state.dtype == LINNET_FLOAT32)
-        sum_lines(state, LINNET_FLOAT32, t, first, count);
-      else if (state.dtype == LINNET_INT32)
-        sum_lines(state, LINNET_INT32, t, first, count);
-      else
-        sum_lines(state, LINNET_INT64, t, first, count);
-    }
+    int64_t first = (row * state->length + options->reverse * (state->length - 1)) * state->inner;
+    char *output = tensor_at(t->outputs, first);
+    for (int64_t line = 0; options->exclusive && line < state->inner; line++)
+      element_set(state->dtype, output, line, options->product);
+    int64_t length = state->length - options->exclusive;
+    if (length > 0)
+      cumulate_slab(
+          state,
+          (slab){tensor_at(t->inputs, first), output + options->exclusive * stride, length, stride},
+          size);
   }
   return LINNET_OK;
 }
@@ -94,7 +96,8 @@ static linnet_status cumulate_compile(compiler *c, node *n) {
   int axis = axis_index(options->axis, x->rank);
   cumulate_state *state;
   TRY_NEW(state, c->arena, 1, c->err);
-  *state = (cumulate_state){*options, x->dtype, x->dims[axis], info_product(x, axis + 1, x->rank)};
+  *state = (cumulate_state){cpu_kernels(c), *options, x->dtype, x->dims[axis],
+                            info_product(x, axis + 1, x->rank)};
   return compiler_add_step(c, &(step){"cumulate", state, cumulate_run, READS({node_value(n, 0)}),
                                       WRITES({n->outputs[0]}), .rows = info_product(x, 0, axis),
                                       .seconds = 1e-9 * (double)info_elements(x)});

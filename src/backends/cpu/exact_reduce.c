@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { BATCH_BYTES = 32768 };
+enum { BATCH_BYTES = 32768, SHORT_LINE = 32 };
 
 typedef struct exact_state {
   linnet_reduce options;
@@ -61,6 +61,20 @@ static linnet_status fold_run(const step *s, const tile *t) {
       r->narrow(&(elementwise_job){&y, {&result}, slabs, (size_t)r->inner});
     else
       r->move->copy(&y, &result, slabs, (size_t)r->inner, (size_t)r->size);
+  }
+  return LINNET_OK;
+}
+
+/* Short lines are transposed, so that a batch of them is one slab and each takes a lane. */
+static linnet_status flipped_run(const step *s, const tile *t) {
+  exact_state r = *(const exact_state *)s->state;
+  for (int64_t first = t->rows.begin; first < t->rows.end; first += r.batch) {
+    r.inner = min_i64(r.batch, t->rows.end - first);
+    plane x = {tensor_at(t->inputs, first * r.length), r.size, r.length * r.size};
+    plane room = {t->scratch, r.inner * r.size, r.size};
+    r.move->copy(&room, &x, (size_t)r.length, (size_t)r.inner, (size_t)r.size);
+    fold_halves(&r, room, room, 1);
+    memcpy(tensor_at(t->outputs, first), room.data, (size_t)room.row_step);
   }
   return LINNET_OK;
 }
@@ -133,7 +147,7 @@ static linnet_status exact_compile(compiler *c, node *n) {
                      .length = info_product(x, (int)axes.begin, (int)axes.end),
                      .inner = info_product(x, (int)axes.end, x->rank),
                      .size = is_long ? 8 : 4};
-  step s = {"exact reduce", r, fold_run, READS({node_value(n, 0)}), WRITES({n->outputs[0]})};
+  step s = {"exact reduce", r, READS({node_value(n, 0)}), WRITES({n->outputs[0]})};
   s.rows = info_product(x, 0, (int)axes.begin);
   s.seconds = 2e-10 * (double)info_elements(x);
   if (r->options.function >= LINNET_REDUCE_ARGMIN) {
@@ -141,7 +155,9 @@ static linnet_status exact_compile(compiler *c, node *n) {
   } else if (is_bool && r->inner == 1) {
     s.run = search_run;
   } else {
-    int64_t slab_bytes = lines_held(r) * r->inner * r->size;
+    bool flips = r->inner == 1 && r->length < SHORT_LINE && s.rows > r->length;
+    int64_t slab_bytes = (flips ? r->length : lines_held(r)) * r->inner * r->size;
+    s.run = flips ? flipped_run : fold_run;
     r->combine = kernels->binary[is_long ? CARRIER_INT64 : CARRIER_INT32]
                                 [reduce_fold(r->options.function)->step];
     r->batch = clamp_i64(BATCH_BYTES / slab_bytes, 1, s.rows);

@@ -1,10 +1,15 @@
 /* Gather and scatter, for any type. Each index, or tuple of them, picks a block of adjacent
    bytes. */
+#include "backends/cpu/gather.h"
+
 #include <string.h>
 
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/elementwise/sweep.h"
 #include "backends/cpu/kernels/elementwise.h"
+#include "ops/gather.h"
 #include "ops/shape.h"
+
+enum { DATA, INDICES, UPDATES };
 
 /* Picks in a row that lie side by side in the slab. */
 typedef struct stretch {
@@ -13,11 +18,12 @@ typedef struct stretch {
 
 /* x is a series of slabs. Each has `count` picks, and `sharing` slabs in a row have the same. */
 typedef struct picks {
+  const cpu_isa *isa;
   const node *node;
   int64_t slabs, sharing, count;
   int tuple_size;
   const int64_t *limits;    /* of the indices in a tuple */
-  int64_t lanes;            /* picks in a row that go to neighbouring elements of the slab */
+  int64_t lanes;            /* picks in a row that go to neighbouring blocks of the slab */
   size_t block, slab_bytes; /* a block is what one pick moves */
   bool has_long_indices, scatters;
   elementwise_function *combine; /* an old block with its update, or NULL to replace it */
@@ -27,13 +33,15 @@ typedef struct picks {
   int64_t stretch_count;
 } picks;
 
+static inline int64_t index_at(const picks *p, const void *indices, int64_t at) {
+  return p->has_long_indices ? ((const int64_t *)indices)[at] : ((const int32_t *)indices)[at];
+}
+
 /* The pick's block in its slab, before the lane is added; negative if an index is out of range. */
 static inline int64_t place_of(const picks *p, const void *indices, int64_t pick) {
   int64_t place = 0;
   for (int k = 0; k < p->tuple_size; k++) {
-    int64_t at = pick * p->tuple_size + k;
-    int64_t index =
-        p->has_long_indices ? ((const int64_t *)indices)[at] : ((const int32_t *)indices)[at];
+    int64_t index = index_at(p, indices, pick * p->tuple_size + k);
     index += index < 0 ? p->limits[k] : 0;
     if ((uint64_t)index >= (uint64_t)p->limits[k])
       return -1;
@@ -84,22 +92,28 @@ static inline __attribute__((always_inline)) bool move_blocks(picks p, char *x, 
   return true;
 }
 
-/* The same, compiled for single indices, and again for gathering single words by them. */
+static inline __attribute__((always_inline)) bool move_words(picks p, bool scatters,
+                                                             bool has_long_indices, char *x,
+                                                             const void *indices, char *list) {
+  int64_t limit = *p.limits;
+  p.limits = &limit;
+  p.lanes = 1;
+  p.block = sizeof(float);
+  p.combine = NULL;
+  p.scatters = scatters;
+  p.has_long_indices = has_long_indices;
+  return move_blocks(p, x, indices, list);
+}
+
+/* The same, compiled for single indices, and again for moving single words by them. */
 static bool move_slices(picks p, char *x, const void *indices, char *list) {
   p.tuple_size = 1;
-  if (p.scatters || p.block != sizeof(float) || !p.has_long_indices || p.lanes > 1)
+  if (p.combine || p.block != sizeof(float) || p.lanes > 1 || (p.scatters && !p.has_long_indices))
     return move_blocks(p, x, indices, list);
-  int64_t limit = *p.limits;
-  picks words = {.slabs = p.slabs,
-                 .sharing = p.sharing,
-                 .count = p.count,
-                 .tuple_size = 1,
-                 .limits = &limit,
-                 .lanes = 1,
-                 .block = sizeof(float),
-                 .slab_bytes = p.slab_bytes,
-                 .has_long_indices = true};
-  return move_blocks(words, x, indices, list);
+  if (p.scatters)
+    return move_words(p, true, true, x, indices, list);
+  return p.has_long_indices ? move_words(p, false, true, x, indices, list)
+                            : move_words(p, false, false, x, indices, list);
 }
 
 static void move_stretches(const picks *p, char *x, char *list) {
@@ -108,22 +122,49 @@ static void move_stretches(const picks *p, char *x, char *list) {
       move(p->scatters, x + s->offset, list, s->bytes);
 }
 
+/* A call of the kernel takes the same stretch of a few slabs. */
+static void combine_stretches(const picks *p, char *x, char *list) {
+  enum { SLABS_AT_ONCE = 4 };
+  ptrdiff_t list_bytes = p->count * (ptrdiff_t)p->block;
+  for (int64_t slab = 0; slab < p->slabs; slab += SLABS_AT_ONCE) {
+    plane old = {NULL, (ptrdiff_t)p->slab_bytes, p->element_size};
+    plane updates = {list + slab * list_bytes, list_bytes, p->element_size};
+    elementwise_job job = {&old, {&old, &updates}, (size_t)min_i64(SLABS_AT_ONCE, p->slabs - slab)};
+    for (const stretch *s = p->stretches; s < p->stretches + p->stretch_count; s++) {
+      old.data = x + slab * old.row_step + s->offset;
+      job.columns = s->bytes >> __builtin_ctz((unsigned)p->element_size);
+      p->combine(&job);
+      updates.data += s->bytes;
+    }
+  }
+}
+
+static linnet_status index_error(const picks *p, const void *indices, linnet_error *err) {
+  for (int64_t at = 0;; at++) {
+    const int64_t *limit = p->limits + at % p->tuple_size;
+    int64_t index = index_at(p, indices, at);
+    if (index < -*limit || index >= *limit)
+      return gather_index_error(p->node, index, (int)(limit - node_input(p->node, DATA)->dims),
+                                err);
+  }
+}
+
 static linnet_status pick_run(const step *s, const tile *t) {
   const picks *p = s->state;
-  char *x = t->inputs[0].data, *list = t->outputs->data;
+  char *x = t->inputs[DATA].data, *list = t->outputs->data;
+  const void *indices = t->inputs[INDICES].data;
   if (p->scatters) {
-    x = memcpy(t->outputs->data, x, (size_t)p->slabs * p->slab_bytes);
-    list = t->inputs[2].data;
+    copy_rows(p->isa, &t->outputs->info, t->outputs, &t->inputs[DATA], &(cut){.rows = 1},
+              (range){0, 1});
+    x = t->outputs->data;
+    list = t->inputs[UPDATES].data;
   }
-  if (p->stretches) {
-    move_stretches(p, x, list);
-    return LINNET_OK;
-  }
-  if (p->tuple_size == 1 ? move_slices(*p, x, t->inputs[1].data, list)
-                         : move_blocks(*p, x, t->inputs[1].data, list))
-    return LINNET_OK;
-  /* The reference meets the same index, and says what is wrong with it. */
-  return op_evaluate(&(evaluation){p->node, t->inputs, t->outputs, t->scratch, t->err});
+  if (p->stretches)
+    (p->combine ? combine_stretches : move_stretches)(p, x, list);
+  else if (!(p->tuple_size == 1 ? move_slices(*p, x, indices, list)
+                                : move_blocks(*p, x, indices, list)))
+    return index_error(p, indices, t->err);
+  return LINNET_OK;
 }
 
 /* Counts the stretches, and lists them if there is a list. Gives 0 if an index is out of range. */
@@ -146,21 +187,14 @@ static int64_t find_stretches(const picks *p, const void *indices, stretch *stre
 
 /* Exporters write slices, and assignments to them, as long constant lists of indices. */
 static linnet_status use_stretches(compiler *c, picks *p, const void *indices) {
-  if (!indices || p->combine || p->sharing != p->slabs)
+  if (!indices || p->sharing != p->slabs)
     return LINNET_OK;
   p->stretch_count = find_stretches(p, indices, NULL);
-  if (p->stretch_count == 0 || 2 * p->stretch_count > p->count)
+  if (p->stretch_count == 0 || (p->combine ? 4 : 2) * p->stretch_count > p->count)
     return LINNET_OK;
   TRY_NEW(p->stretches, c->arena, p->stretch_count, c->err);
   find_stretches(p, indices, p->stretches);
   return LINNET_OK;
-}
-
-static linnet_gather addressing_of(const node *n) {
-  if (n->op == &op_gather)
-    return *(const linnet_gather *)n->descriptor;
-  const linnet_scatter *scatter = n->descriptor;
-  return (linnet_gather){scatter->indexing, scatter->axis};
 }
 
 /* What a scatter combines in, or CARRIER_COUNT if that is left to the reference. */
@@ -179,13 +213,12 @@ static carrier combining_carrier(const linnet_scatter *scatter, const tensor_inf
 
 static bool pick_accepts(const node *n) {
   const tensor_info *x = node_input(n, 0), *indices = node_input(n, 1);
-  linnet_gather g = addressing_of(n);
+  linnet_gather g = gather_picking(n);
   if ((indices->dtype != LINNET_INT32 && indices->dtype != LINNET_INT64) || info_is_per_axis(x) ||
-      info_elements(x) == 0 || info_elements(indices) == 0 || g.batch_dims < 0 ||
-      !info_same_type(x, node_output(n, 0)))
+      info_elements(x) == 0 || info_elements(indices) == 0 || !info_same_type(x, node_output(n, 0)))
     return false;
   for (int axis = 0; g.indexing == LINNET_INDEX_ELEMENTS && axis < x->rank; axis++)
-    if (axis != axis_index(g.axis, x->rank) && indices->dims[axis] != x->dims[axis])
+    if (axis != g.axis && indices->dims[axis] != x->dims[axis])
       return false;
   if (n->op == &op_gather)
     return true;
@@ -196,12 +229,13 @@ static bool pick_accepts(const node *n) {
          (g.indexing != LINNET_INDEX_ELEMENTS || info_same_shape(indices, updates));
 }
 
-static linnet_status pick_compile(compiler *c, node *n) {
+/* Where elements are picked, each of the `given` indices stands for `repeats` of the node's. */
+static linnet_status add_pick_step(compiler *c, node *n, value *given, int64_t repeats) {
   const tensor_info *x = node_input(n, 0), *indices = node_input(n, 1);
-  linnet_gather g = addressing_of(n);
+  linnet_gather g = gather_picking(n);
   bool by_tuples = g.indexing == LINNET_INDEX_TUPLES;
   bool by_elements = g.indexing == LINNET_INDEX_ELEMENTS;
-  int axis = by_tuples ? (int)g.batch_dims : axis_index(g.axis, x->rank);
+  int axis = (int)(by_tuples ? g.batch_dims : g.axis);
   int batch_axes = by_elements ? axis : (int)g.batch_dims;
   int tuple_size = by_tuples ? (int)indices->dims[indices->rank - 1] : 1;
   int64_t inner = info_product(x, axis + tuple_size, x->rank);
@@ -209,14 +243,15 @@ static linnet_status pick_compile(compiler *c, node *n) {
 
   picks *p;
   TRY_NEW(p, c->arena, 1, c->err);
-  *p = (picks){.node = n,
+  *p = (picks){.isa = cpu_kernels(c),
+               .node = n,
                .slabs = info_product(x, 0, axis),
                .sharing = info_product(x, batch_axes, axis),
-               .count = info_product(indices, batch_axes, indices->rank) / tuple_size,
+               .count = info_product(indices, batch_axes, indices->rank) / tuple_size / repeats,
                .tuple_size = tuple_size,
                .limits = x->dims + axis,
-               .lanes = by_elements ? inner : 1,
-               .block = by_elements ? size : (size_t)inner * size,
+               .lanes = by_elements ? inner / repeats : 1,
+               .block = (size_t)(by_elements ? repeats : inner) * size,
                .slab_bytes = (size_t)info_product(x, axis, x->rank) * size,
                .has_long_indices = indices->dtype == LINNET_INT64,
                .scatters = n->op == &op_scatter,
@@ -227,17 +262,45 @@ static linnet_status pick_compile(compiler *c, node *n) {
         cpu_kernels(c)->elementwise->binary[combining_carrier(scatter, x)][scatter->function];
     p->adds_floats = x->dtype == LINNET_FLOAT32 && scatter->function == LINNET_ADD;
   }
-  TRY(use_stretches(c, p, value_data(node_value(n, 1))));
-  step s = {n->op->name,
-            p,
-            pick_run,
-            READS({node_value(n, 0)}, {node_value(n, 1)}, {node_value(n, 2)}),
-            WRITES({n->outputs[0]}),
-            .scratch_size = op_scratch_size(n)};
+  TRY(use_stretches(c, p, value_data(given)));
+  step s = {n->op->name, p, pick_run,
+            READS({node_value(n, DATA), p->scatters ? LAYOUT_ANY : LAYOUT_DENSE}, {given},
+                  {node_value(n, UPDATES)}),
+            WRITES({n->outputs[0]})};
   s.input_count = n->input_count;
   double moves = (double)(p->stretches ? p->stretch_count : p->count);
   s.seconds = (double)p->slabs * (1e-9 * moves + 3e-11 * (double)p->count * (double)p->block);
   return compiler_add_step(c, &s);
+}
+
+static linnet_status pick_compile(compiler *c, node *n) {
+  return add_pick_step(c, n, node_value(n, INDICES), 1);
+}
+
+/* How often each element stands in a row in the output, or 1 if the broadcast does more than that.
+ */
+static int64_t repeats_of(const node *broadcast, int first_repeated_axis) {
+  const tensor_info *x = node_input(broadcast, 0), *y = node_output(broadcast, 0);
+  int64_t repeats = 1;
+  for (int axis = y->rank - 1, own = x->rank - 1;
+       axis >= first_repeated_axis && (own < 0 || x->dims[own] == 1); axis--, own--)
+    repeats *= y->dims[axis];
+  return repeats * info_elements(x) == info_elements(y) ? repeats : 1;
+}
+
+bool repeats_indices(const compiler *c, const node *broadcast) {
+  const value *indices = broadcast->outputs[0];
+  const node *n = compiler_follower(c, indices);
+  return n && (n->op == &op_gather || n->op == &op_scatter) && node_value(n, DATA) != indices &&
+         node_value(n, UPDATES) != indices && gather_picking(n).indexing == LINNET_INDEX_ELEMENTS &&
+         repeats_of(broadcast, (int)gather_picking(n).axis + 1) > 1;
+}
+
+linnet_status compile_repeated_indices(compiler *c, node *broadcast) {
+  node *n = compiler_follower(c, broadcast->outputs[0]);
+  TRY(compiler_absorb(c, n));
+  return add_pick_step(c, n, node_value(broadcast, 0),
+                       repeats_of(broadcast, (int)gather_picking(n).axis + 1));
 }
 
 const cpu_rule gather_rules[] = {

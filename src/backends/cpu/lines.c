@@ -19,6 +19,7 @@ typedef struct line_state {
   const cpu_isa *isa;
   line_job job;
   int64_t inner, lines_per_row;
+  int64_t period; /* the lines after which a scale for each line repeats */
   bool input_has_pixels, output_has_pixels; /* the step is then the tensor's pixel stride */
   bool flips;          /* short lines are transposed, so that each takes a lane and not a vector */
   pool_function *pool; /* takes many short lines across in one call, as windows; or NULL */
@@ -51,15 +52,22 @@ static void run_flipped(const line_state *state, line_job job, float *scratch, s
   }
 }
 
-static void run_along(const line_state *state, line_job *job, const tile *t) {
-  int64_t first = t->rows.begin * state->lines_per_row;
-  job->count = (size_t)(range_size(t->rows) * state->lines_per_row);
-  job->input = tensor_at(t->inputs, first * job->input_step);
-  job->output = tensor_at(t->outputs, first * job->output_step);
-  if (state->flips)
-    run_flipped(state, *job, t->scratch, linnet_dtype_size(t->outputs->info.dtype));
-  else
-    state->isa->lines->run(job);
+static void run_along(const line_state *state, const line_job *job, const tile *t) {
+  int64_t end = t->rows.end * state->lines_per_row;
+  for (int64_t first = t->rows.begin * state->lines_per_row, count; first < end; first += count) {
+    int64_t place = job->per_line ? first % state->period : 0;
+    count = job->per_line ? min_i64(end - first, state->period - place) : end - first;
+    line_job part = *job;
+    part.count = (size_t)count;
+    part.input = tensor_at(t->inputs, first * job->input_step);
+    part.output = tensor_at(t->outputs, first * job->output_step);
+    part.scale = job->scale ? job->scale + place : NULL;
+    part.bias = job->bias ? job->bias + place : NULL;
+    if (state->flips)
+      run_flipped(state, part, t->scratch, linnet_dtype_size(t->outputs->info.dtype));
+    else
+      state->isa->lines->run(&part);
+  }
 }
 
 static void run_across(const line_state *state, line_job *job, const tile *t) {
@@ -99,7 +107,10 @@ static linnet_status line_run(const step *s, const tile *t) {
     job.scale = t->inputs[1].data;
     job.bias = t->inputs[2].data;
   }
-  (job.along ? run_along : state->pool ? run_as_windows : run_across)(state, &job, t);
+  if (job.along)
+    run_along(state, &job, t);
+  else
+    (state->pool ? run_as_windows : run_across)(state, &job, t);
   return LINNET_OK;
 }
 
@@ -113,12 +124,11 @@ static pool_function *pool_kernel_for(const pool_kernels *kernels, line_function
 /* Whether lines would leave many lanes idle, and there are enough of them to fill those. */
 static bool should_flip(const line_job *job, int64_t outer, int64_t length, int64_t inner,
                         int64_t lanes) {
-  if (outer < lanes)
+  if (outer < lanes || job->per_line)
     return false;
   if (inner == 1)
     return length < 2 * lanes;
-  return inner < lanes && length * inner <= LARGEST_FLIPPED_SLAB && !reduces(job->function) &&
-         !job->per_line;
+  return inner < lanes && length * inner <= LARGEST_FLIPPED_SLAB && !reduces(job->function);
 }
 
 linnet_status add_line_step(compiler *c, const line_step *d) {
@@ -142,6 +152,8 @@ linnet_status add_line_step(compiler *c, const line_step *d) {
                         .input_has_pixels = has_pixels,
                         .output_has_pixels = has_pixels && !is_reduction,
                         .flips = flips};
+  if (d->job.per_line)
+    state->period = info_elements(&(d->scale ? d->scale : d->bias)->info);
   if (length <= SHORT_WINDOW)
     state->pool = pool_kernel_for(isa->pool, d->job.function);
   state->job.along = along;
@@ -279,6 +291,20 @@ static bool spans_only(const value *v, const tensor_info *x, int first, int end)
   return true;
 }
 
+/* Whether the scale and the bias have an item for each of the lines that lie side by side, or for
+   each of a series of long lines. */
+static bool has_operands_per_line(const line_step *d) {
+  enum { LONG_LINE = 32 };
+  const tensor_info *x = &d->input->info;
+  if (d->end_axis < x->rank)
+    return spans_only(d->scale, x, d->end_axis, x->rank) &&
+           spans_only(d->bias, x, d->end_axis, x->rank);
+  for (int axis = 0; axis < d->first_axis; axis++)
+    if (spans_only(d->scale, x, axis, d->first_axis) && spans_only(d->bias, x, axis, d->first_axis))
+      return info_product(x, d->first_axis, x->rank) >= LONG_LINE;
+  return false;
+}
+
 /* Has a binary step give `*result`, and makes that the temporary from which it does so. */
 static linnet_status prepare_follower(compiler *c, const value *operand_value, value **result) {
   return operand_value ? compiler_temporary(c, &(*result)->info, result) : LINNET_OK;
@@ -318,8 +344,7 @@ static linnet_status normalize_compile(compiler *c, node *n) {
     return add_with_followers(c, d, normalize_mask(n));
   if (spans_only(d.scale, x, first, end) && spans_only(d.bias, x, first, end))
     return add_line_step(c, &d);
-  d.job.per_line =
-      end < x->rank && spans_only(d.scale, x, end, x->rank) && spans_only(d.bias, x, end, x->rank);
+  d.job.per_line = has_operands_per_line(&d);
   return d.job.per_line ? add_line_step(c, &d) : add_with_followers(c, d, 0);
 }
 

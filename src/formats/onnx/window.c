@@ -262,7 +262,8 @@ static value *lower_max_unpool(builder *b, call *c) {
   }
   value *x = call_input(c, 0), *wanted = call_optional(c, 2);
   value *shape = plus(b, times(b, emit_shape(b, x), emit_list(b, strides)), emit_list(b, margins));
-  value *zeros = emit_reshape(b, filled(b, x->info.dtype, 0, shape), LIST(-1));
+  value *zeros =
+      filled(b, x->info.dtype, 0, emit_reduce(b, LINNET_REDUCE_PRODUCT, shape, LIST(0), true));
   value *y = emit_reshape_to(b, emit(b, &(recipe){&op_scatter, INPUTS(zeros, call_input(c, 1), x)}),
                              shape);
   if (!wanted)

@@ -2,6 +2,7 @@
  * that the functions need not be. What they know of each line is kept in small arrays. */
 #include "backends/cpu/kernels/lines.h"
 
+#include "backends/cpu/simd/doubles.h"
 #include "backends/cpu/simd/functions.h"
 
 enum {
@@ -326,4 +327,24 @@ static void run(const line_job *job) {
   }
 }
 
-const lines_kernels KERNELS(lines) = {.lanes = LANES, .run = run};
+static void cumulate(const running_job *given) {
+  const running_job job = *given;
+  for (size_t first = 0; first < job.count; first += MOST_LINES) {
+    size_t count = smaller(job.count - first, MOST_LINES);
+    vdoubles totals[MOST_LINES / LANES];
+    for (ptrdiff_t place = 0; place < (ptrdiff_t)job.length; place++) {
+      ptrdiff_t start = place * job.step + (ptrdiff_t)first;
+      for (size_t line = 0; line < count; line += LANES) {
+        vdoubles total =
+            vfloat_to_doubles(vfloat_load_upto(job.input + start + line, count - line));
+        if (place > 0)
+          total = job.multiplies ? vdoubles_multiply(totals[line / LANES], total)
+                                 : vdoubles_add_times(totals[line / LANES], 1, total);
+        totals[line / LANES] = total;
+        vfloat_store_upto(job.output + start + line, vdoubles_to_float(total), count - line);
+      }
+    }
+  }
+}
+
+const lines_kernels KERNELS(lines) = {.lanes = LANES, .run = run, .cumulate = cumulate};

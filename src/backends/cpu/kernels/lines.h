@@ -39,10 +39,20 @@ typedef struct line_job {
   float *sums; /* if given, a softmax leaves its lines undivided and puts their sums here */
 } line_job;
 
+/* Running sums or products of adjacent lines, which are kept in double. Steps may be negative. */
+typedef struct running_job {
+  const float *input;
+  float *output;
+  size_t count, length;
+  ptrdiff_t step;
+  bool multiplies;
+} running_job;
+
 typedef struct lines_kernels {
   size_t lanes;
   /* A line's result does not depend on which other lines are in the job. */
   void (*run)(const line_job *job);
+  void (*cumulate)(const running_job *job);
 } lines_kernels;
 
 #endif

@@ -33,6 +33,13 @@ static void copy_rows(plane to, plane from, size_t rows, size_t bytes) {
       memcpy(plane_at(to, row, 0), plane_at(from, row, 0), bytes);
     return;
   }
+#ifdef HAS_FREE_MASKS
+  if (bytes > VECTOR_BYTES / 2 && bytes < VECTOR_BYTES) {
+    for (; rows > 0; rows--, to.data += to.row_step, from.data += from.row_step)
+      vbyte_store_partial(to.data, vbyte_load_partial(from.data, bytes), bytes);
+    return;
+  }
+#endif
   UNROLL
   for (int bit = __builtin_ctz(VECTOR_BYTES); bit >= 0; bit--) {
     if (bytes >> bit) {
@@ -218,6 +225,16 @@ SIMD_INLINE void copy_alternate(plane to, plane from, size_t rows, size_t column
   copy_singly(to, from, rows, columns - whole, size);
 }
 
+SIMD_INLINE void copy_reversed(plane to, plane from, size_t rows, size_t columns, size_t size) {
+  for (size_t row = 0; row < rows; row++) {
+    for (size_t column = 0; column < columns; column += LANES) {
+      size_t start = vector_start(column, columns);
+      vfloat backwards = lanes_load(plane_at(from, row, start + LANES - 1), size);
+      lanes_store(plane_at(to, row, start), SWAP_LANES(backwards, LANES - 1), size);
+    }
+  }
+}
+
 SIMD_INLINE void copy_scattered(plane to, plane from, size_t rows, size_t columns, size_t size) {
   ptrdiff_t unit = (ptrdiff_t)size;
   bool in_lanes = size <= 4 && to.column_step == unit;
@@ -227,6 +244,8 @@ SIMD_INLINE void copy_scattered(plane to, plane from, size_t rows, size_t column
     return;
   else if (in_lanes && from.column_step == 2 * unit && columns > LANES)
     copy_alternate(to, from, rows, columns, size);
+  else if (in_lanes && from.column_step == -unit && columns >= LANES)
+    copy_reversed(to, from, rows, columns, size);
   else if (columns < 8 && rows > columns)
     copy_singly(plane_flipped(to), plane_flipped(from), columns, rows, size);
   else
