@@ -35,7 +35,7 @@ function(instruction_set name header sources condition)
   if(sources STREQUAL "integer_kernels")
     get_filename_component(floats ${header} NAME_WE)
   endif()
-  set(kernel_rows "${kernel_rows} X(${name}, ${floats}, ${condition})" PARENT_SCOPE)
+  set(kernel_rows "${kernel_rows} X(${name}, ${floats}, ${name}, false, ${condition})" PARENT_SCOPE)
 endfunction()
 
 instruction_set(portable portable.h all_kernels true)
@@ -58,6 +58,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     ${avx2} -mavxvnni -DHAS_VNNI)
   instruction_set(avx512 avx512.h all_kernels ${has_avx512} ${avx512})
   instruction_set(avx512vnni avx512.h integer_kernels ${has_avx512vnni} ${avx512vnni} -DHAS_VNNI)
+  # The same kernels, on processors with spare adders for the paired tile.
+  string(APPEND kernel_rows
+    " X(avx512zen, avx512, avx512vnni, true, ${has_avx512vnni} && __builtin_cpu_is(\"amd\"))")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   # GCC's first scheduling pass hoists loads until the sums no longer fit the registers.
   set(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)

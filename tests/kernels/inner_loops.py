@@ -15,7 +15,7 @@ from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parents[2] / "src"
 INTEGER_KERNELS = ["integer_matrix.c", "integer_depthwise.c", "integer_winograd.c"]
-KERNELS = ["matrix.c", "depthwise.c", *INTEGER_KERNELS]
+KERNELS = ["matrix.c", "paired.c", "depthwise.c", *INTEGER_KERNELS]
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 X86_COMPILERS = [["gcc"], ["clang"]]

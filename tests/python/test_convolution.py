@@ -265,3 +265,14 @@ def test_strided_winograd_along_one_axis(check, length):
     x = net.tensor((1, 128, length), constant=False)
     net.activate(net.convolve(x, 128, 128, [3], strides=[2], pads=[length % 2, 0]))
     check(net)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_wide_and_deep(check, seed):
+    net = Network(seed)
+    inputs, kernel = net.pick((132, [1, 1]), (1056, [1, 1]), (36, [2, 2]), (136, [3, 3]))
+    outputs, pad = net.pick(128, 200, 256), kernel[0] // 2
+    x = net.add("Relu", net.tensor((net.pick(1, 2), inputs, 13, 11), constant=False))
+    window = {"strides": net.pick([1, 1], [1, 2], [3, 1]), "pads": [pad] * 4}
+    y, shortcut = (net.convolve(x, inputs, outputs, kernel, **window) for _ in range(2))
+    net.activate(net.add("Add", y, shortcut))

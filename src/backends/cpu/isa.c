@@ -6,7 +6,7 @@
 #include <sys/auxv.h>
 
 /* cmake/kernels.cmake writes INSTRUCTION_SETS, whose rows are
-   X(name, the set whose float kernels it shares, whether the CPU has it). */
+   X(name, whose float kernels, whose integer kernels, has_spare_adders, whether the CPU has it). */
 #include "instruction_sets.h"
 
 #ifdef __x86_64__
@@ -23,22 +23,21 @@ static bool cpuid_has_avxvnni(void) {
 }
 #endif
 
-#define DEFINE_CHECK(isa, floats, condition)                                                       \
+#define DEFINE_CHECK(isa, floats, integers, spare_adders, condition)                               \
   static bool has_##isa(void) { return condition; }
 INSTRUCTION_SETS(DEFINE_CHECK)
 
 #define DECLARE_FAMILY(family, isa) extern const struct family##_kernels family##_kernels_##isa;
-#define DECLARE_FLOAT_FAMILIES(isa, floats, condition) KERNEL_FAMILIES(DECLARE_FAMILY, isa)
-#define DECLARE_INTEGER_FAMILIES(isa, floats, condition)                                           \
-  INTEGER_KERNEL_FAMILIES(DECLARE_FAMILY, isa)
-INSTRUCTION_SETS(DECLARE_FLOAT_FAMILIES)
-INSTRUCTION_SETS(DECLARE_INTEGER_FAMILIES)
+#define DECLARE_FAMILIES(isa, floats, integers, spare_adders, condition)                           \
+  KERNEL_FAMILIES(DECLARE_FAMILY, floats) INTEGER_KERNEL_FAMILIES(DECLARE_FAMILY, integers)
+INSTRUCTION_SETS(DECLARE_FAMILIES)
 
 #define FAMILY_ENTRY(family, isa) .family = &family##_kernels_##isa,
-#define ISA_ENTRY(isa, floats, condition)                                                          \
+#define ISA_ENTRY(isa, floats, integers, spare_adders, condition)                                  \
   {.name = #isa,                                                                                   \
    .is_supported = has_##isa,                                                                      \
-   KERNEL_FAMILIES(FAMILY_ENTRY, floats) INTEGER_KERNEL_FAMILIES(FAMILY_ENTRY, isa)},
+   .has_spare_adders = spare_adders,                                                               \
+   KERNEL_FAMILIES(FAMILY_ENTRY, floats) INTEGER_KERNEL_FAMILIES(FAMILY_ENTRY, integers)},
 static const cpu_isa instruction_sets[] = {INSTRUCTION_SETS(ISA_ENTRY)};
 
 const cpu_isa *isa_at(size_t index) {

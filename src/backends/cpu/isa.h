@@ -12,6 +12,7 @@
   X(depthwise_sweep, isa)                                                                          \
   X(winograd, isa)                                                                                 \
   X(matrix, isa)                                                                                   \
+  X(paired, isa)                                                                                   \
   X(elementwise, isa)                                                                              \
   X(move, isa)                                                                                     \
   X(lines, isa)                                                                                    \
@@ -40,6 +41,7 @@
 typedef struct cpu_isa {
   const char *name;
   bool (*is_supported)(void);
+  bool has_spare_adders; /* which work beside the multipliers; see kernels/paired.h */
   KERNEL_FAMILIES(KERNEL_FAMILY_MEMBER, )
   INTEGER_KERNEL_FAMILIES(KERNEL_FAMILY_MEMBER, )
 } cpu_isa;

@@ -137,7 +137,8 @@ void panels_describe(const void *packing, form_map *map) {
   const panel_packing *p = packing;
   int64_t per_word = (int64_t)sizeof(uint32_t) / p->operand_size;
   plain_weights plain = {.offset = p->places.first_tap,
-                         .groups = p->groups,
+                         .parts = p->groups,
+                         .part_step = (int64_t)p->product.columns * p->places.column_step,
                          .column_step = p->places.column_step,
                          .word_step = per_word * p->places.depth_step,
                          .row_taps = p->places.row_taps,

@@ -41,6 +41,7 @@ static inline float_finish finish_part(float_finish finish, bool is_first, bool 
     finish.bias = NULL;
     finish.residual = finish.output;
     finish.residual_step = finish.output_step;
+    finish.residual_shortfall = 0;
   }
   if (!is_last) {
     finish.low = -INFINITY;

@@ -151,6 +151,14 @@ SIMD_INLINE void tile_steps_by_lane(tile_sums sums, tile_shape shape, const char
 }
 #endif
 
+/* What is due with each step along the depth. */
+SIMD_INLINE void tile_prefetch(matrix_prefetch *prefetch, int width) {
+  __builtin_prefetch(prefetch->next, 0, 2);
+  if (width * VECTOR_BYTES > 2 * CACHE_LINE)
+    __builtin_prefetch(prefetch->next + CACHE_LINE, 0, 2);
+  prefetch->next += prefetch->step;
+}
+
 /* Adds the product of the rows at `starts` and the panel to `sums`. The depth is a multiple of
  * WORD_BYTES, and at least `fold` words. */
 SIMD_INLINE void tile_accumulate(tile_sums sums, tile_shape shape, const char *const starts[],
@@ -174,12 +182,8 @@ SIMD_INLINE void tile_accumulate(tile_sums sums, tile_shape shape, const char *c
 #endif
     for (; offset != end; offset += stride, panel += panel_stride) {
       tile_step(sums, shape, starts, offset, vint_splat(-1), panel);
-      if (prefetches) {
-        __builtin_prefetch(prefetch->next, 0, 2);
-        if (shape.width * VECTOR_BYTES > 2 * CACHE_LINE)
-          __builtin_prefetch(prefetch->next + CACHE_LINE, 0, 2);
-        prefetch->next += prefetch->step;
-      }
+      if (prefetches)
+        tile_prefetch(prefetch, shape.width);
     }
     if (rest) {
       vint fresh =

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/kernels/move.h"
 #include "backends/cpu/products/convolution.h"
-#include "backends/cpu/products/product_map.h"
+#include "backends/cpu/products/packing.h"
 
 /* With fewer channels, looping over taps costs more than making the pixels dense. */
 enum { MERGED_CHANNELS = 16 };
@@ -13,18 +13,14 @@ enum { MERGED_CHANNELS = 16 };
 enum { PICTURE_CHANNELS = 4 };
 
 typedef struct {
-  product product; /* of one group */
-  int64_t groups;
-  int64_t column_step, depth_step;
-} packing;
-
-typedef struct {
   layer layer;
+  product whole; /* of one group, before it is sliced */
   packing packing;
   bool merged;
   const move_kernels *move; /* if the input may have any strides */
   int64_t patch_limit;
-  size_t staging_offset; /* in the scratch memory, after the taps */
+  bool is_paired;
+  size_t staging_offset, scaled_offset; /* in the scratch memory, after the taps */
 } direct;
 
 static bool merges_taps(const conv_shape *s) {
@@ -37,23 +33,6 @@ static product group_product(const cpu_isa *isa, const conv_shape *s) {
   return product_choose(isa, (size_t)(conv_taps(s) / merged),
                         (size_t)(s->in_channels / s->groups * merged),
                         (size_t)(s->out_channels / s->groups));
-}
-
-static size_t group_weights(const product *p) { return p->taps * p->depth * p->columns; }
-
-static void pack(const void *parameters, const void *plain, void *form) {
-  const packing *p = parameters;
-  for (size_t g = 0; g < (size_t)p->groups; g++)
-    product_pack(&p->product, (float *)form + g * product_packed_size(&p->product),
-                 (matrix_weights){(const float *)plain + g * group_weights(&p->product),
-                                  p->column_step, p->depth_step});
-}
-
-static void describe(const void *parameters, form_map *map) {
-  const packing *p = parameters;
-  plain_weights plain = plain_floats(&p->product, p->column_step, p->depth_step);
-  plain.groups = p->groups;
-  product_describe(&p->product, &plain, 0, map);
 }
 
 typedef struct {
@@ -86,14 +65,11 @@ static input_box find_input(const direct *d, const tile *t, patch p) {
   return box_staged(shape, input, cells, staging);
 }
 
-static void multiply_groups(const direct *d, const tile *t, matrix_rows rows, float_finish finish) {
-  const product *p = &d->packing.product;
-  const float *weights = layer_weights(&d->layer, t);
-  int64_t begin = t->channels.begin, end = t->channels.end, columns = (int64_t)p->columns;
-  if (d->packing.groups == 1)
-    product_run_columns(p, weights, &rows, &finish, (size_t)begin, (size_t)end);
-  else
-    product_run_groups(p, weights, rows, finish, (range){begin / columns, end / columns});
+static void multiply(const direct *d, const tile *t, matrix_rows rows, int64_t first_pixel) {
+  float *scaled = d->is_paired ? (float *)((char *)t->scratch + d->scaled_offset) : NULL;
+  packing_multiply(&d->packing, layer_weights(&d->layer, t), rows,
+                   layer_finish(&d->layer, t, first_pixel), t->channels, scaled);
+  layer_apply_epilogue(&d->layer, t, (range){first_pixel, first_pixel + (int64_t)rows.count});
 }
 
 static linnet_status run_windows(const step *s, const tile *t) {
@@ -102,10 +78,9 @@ static linnet_status run_windows(const step *s, const tile *t) {
   for (range pixels = layer_pixels(&d->layer, t); pixels.begin < pixels.end;) {
     int64_t first = pixels.begin;
     patch p = patch_take(shape, &pixels, d->patch_limit);
-    size_t depth = d->packing.product.depth * sizeof(float);
+    size_t depth = d->whole.depth * sizeof(float);
     matrix_rows rows = patch_rows(shape, p, find_input(d, t, p), depth, d->merged, t->scratch);
-    multiply_groups(d, t, rows, layer_finish(&d->layer, t, first));
-    layer_apply_epilogue(&d->layer, t, (range){first, pixels.begin});
+    multiply(d, t, rows, first);
   }
   return LINNET_OK;
 }
@@ -119,10 +94,7 @@ static linnet_status run_pixels(const step *s, const tile *t) {
   for (int64_t first = pixels.begin, count; first < pixels.end; first += count) {
     /* A few rows left over would not repay another pass over the weights. */
     count = pixels.end - first < d->patch_limit * 3 / 2 ? pixels.end - first : d->patch_limit;
-    matrix_rows rows =
-        product_rows(&d->packing.product, input + first * stride, (size_t)count, stride);
-    multiply_groups(d, t, rows, layer_finish(&d->layer, t, first));
-    layer_apply_epilogue(&d->layer, t, (range){first, first + count});
+    multiply(d, t, product_rows(&d->whole, input + first * stride, (size_t)count, stride), first);
   }
   return LINNET_OK;
 }
@@ -152,7 +124,8 @@ bool direct_is_too_sparse(const conv_shape *s) {
 double direct_cost(const cpu_isa *isa, const conv_shape *shape) {
   product p = group_product(isa, shape);
   return (double)shape->groups *
-         cost_with_weights(product_cost(&p, (size_t)conv_output_pixels(shape)), group_weights(&p));
+         cost_with_weights(product_cost(&p, (size_t)conv_output_pixels(shape)),
+                           product_whole_depth(&p) * p.columns);
 }
 
 linnet_status direct_compile(compiler *c, node *n, const conv_shape *shape, bool depth_major) {
@@ -160,27 +133,34 @@ linnet_status direct_compile(compiler *c, node *n, const conv_shape *shape, bool
   TRY_NEW(d, c->arena, 1, c->err);
   product p = group_product(cpu_kernels(c), shape);
   d->layer.shape = *shape;
-  d->packing = (packing){p, shape->groups, depth_major ? 1 : (int64_t)(p.taps * p.depth),
-                         depth_major ? shape->out_channels : 1};
+  d->whole = p;
+  d->packing =
+      packing_of(cpu_kernels(c), p, shape->groups, depth_major, node_value(n, 1)->constant);
+  d->is_paired = d->packing.paired && conv_output_pixels(shape) >= PAIRED_FEWEST_ROWS;
   d->layer.takes_short_residual = shape->groups == 1;
   d->merged = merges_taps(shape);
   if (d->merged && shape->in_channels <= PICTURE_CHANNELS &&
       conv_reads_images(shape, node_input(n, 0)))
     d->move = cpu_kernels(c)->move;
-  d->patch_limit = (int64_t)product_block_rows(&p);
+  d->patch_limit = (int64_t)product_block_rows(&d->packing.product);
   d->staging_offset = (size_t)round_up((int64_t)(p.taps * sizeof(ptrdiff_t)), MEMORY_ALIGNMENT);
 
   bool by_pixel = conv_is_pointwise(shape);
-  form_recipe recipe = {(size_t)shape->groups * product_packed_size(&p) * sizeof(float),
-                        &d->packing,
-                        sizeof d->packing,
-                        pack,
-                        describe,
-                        "float panels"};
+  d->scaled_offset =
+      by_pixel ? 0
+               : d->staging_offset + (size_t)round_up((int64_t)staging_size(d), MEMORY_ALIGNMENT);
+  size_t most_rows = (size_t)min_i64(d->patch_limit * 3 / 2, conv_output_pixels(shape));
+  form_recipe recipe = packing_recipe(&d->packing);
   step s = {.kernel = by_pixel ? "matrix" : "direct convolution",
             .run = by_pixel ? run_pixels : run_windows,
             READS({node_value(n, 0), d->move ? LAYOUT_ANY : LAYOUT_PIXELS}),
-            .scratch_size = by_pixel ? 0 : d->staging_offset + staging_size(d),
+            .scratch_size =
+                d->scaled_offset +
+                (d->is_paired ? paired_scratch_size(&d->packing.product, most_rows) : 0),
             .channel_grain = (int64_t)(shape->groups == 1 ? p.tile->columns : p.columns)};
+  if (d->is_paired) {
+    s.kernel = by_pixel ? "paired matrix" : "paired convolution";
+    s.multiplies = op_work(n) * PAIRED_MULTIPLIES;
+  }
   return layer_add_step(c, n, &d->layer, &recipe, s);
 }

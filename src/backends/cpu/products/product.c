@@ -132,9 +132,12 @@ matrix_function *product_kernel(const matrix_tile *kind, size_t rows) {
 }
 
 /* The rows that the tallest tile leaves to a shorter one. A very short tile is slow, so it shares
- * the rows of the last tall one if two of the second height can do them. */
+ * the rows of the last tall one if two of the second height can do them; and where that is just one
+ * row shorter, enough of it make up any rest. */
 static size_t rows_for_shorter_tile(const matrix_tile *tile, size_t rows) {
   size_t tallest = tile->heights[0].rows, second = tile->heights[1].rows, rest = rows % tallest;
+  if (rest > 0 && second + 1 == tallest && rows >= (tallest - rest) * second)
+    return (tallest - rest) * second;
   if (rest > 1 && rows > tallest && rest + tallest <= 2 * second)
     return rest + tallest;
   return rest <= second ? rest : 0;
@@ -244,18 +247,24 @@ void product_run_series(const product *p, const matrix_tile *kind, const matrix_
   }
 }
 
+matrix_job product_job(const product *p, const float *packed, const matrix_rows *rows,
+                       const float_finish *finish, size_t column) {
+  product_panel panel = product_panel_at(p, column);
+  matrix_job job = {.rows = *rows,
+                    .panel = packed + panel.offset,
+                    .columns = panel.columns,
+                    .finish = finish_at(*finish, 0, (ptrdiff_t)column)};
+  int64_t later_columns = (int64_t)(p->columns - column - panel.columns);
+  job.finish.residual_shortfall = (size_t)clamp_i64(
+      (int64_t)finish->residual_shortfall - later_columns, 0, (int64_t)panel.columns);
+  return job;
+}
+
 void product_run_columns(const product *p, const float *packed, const matrix_rows *rows,
                          const float_finish *finish, size_t begin, size_t end) {
   for (size_t column = begin; column < end; column += p->tile->columns) {
-    product_panel panel = product_panel_at(p, column);
-    matrix_job job = {.rows = *rows,
-                      .panel = packed + panel.offset,
-                      .columns = panel.columns,
-                      .finish = finish_at(*finish, 0, (ptrdiff_t)column)};
-    int64_t later_columns = (int64_t)(p->columns - column - panel.columns);
-    job.finish.residual_shortfall = (size_t)clamp_i64(
-        (int64_t)finish->residual_shortfall - later_columns, 0, (int64_t)panel.columns);
-    product_run_panel(p, panel.tile, &job);
+    matrix_job job = product_job(p, packed, rows, finish, column);
+    product_run_panel(p, product_panel_at(p, column).tile, &job);
   }
 }
 

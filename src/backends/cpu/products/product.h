@@ -28,6 +28,8 @@ product product_choose_for_one_use(const cpu_isa *isa, size_t rows, size_t depth
 /* With one tap, in panels that are one vector wide. */
 product product_by_vectors(const cpu_isa *isa, size_t depth, size_t columns);
 
+static inline size_t product_whole_depth(const product *p) { return p->taps * p->depth; }
+
 /* The number of floats in the packed weights, a multiple of the vector length. */
 size_t product_packed_size(const product *p);
 void product_pack(const product *p, float *packed, matrix_weights weights);
@@ -87,7 +89,11 @@ static inline void product_run_panel(const product *p, const matrix_tile *kind,
   product_run_series(p, kind, job, (product_series){.count = 1});
 }
 
-/* Computes the whole panels that make up columns [begin, end). `finish` is that of column 0. */
+/* For the panel that starts at `column`. `finish` is that of column 0. */
+matrix_job product_job(const product *p, const float *packed, const matrix_rows *rows,
+                       const float_finish *finish, size_t column);
+
+/* Computes the whole panels that make up columns [begin, end). */
 void product_run_columns(const product *p, const float *packed, const matrix_rows *rows,
                          const float_finish *finish, size_t begin, size_t end);
 

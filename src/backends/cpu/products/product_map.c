@@ -5,7 +5,7 @@
 enum { WORD = sizeof(float) };
 
 plain_weights plain_floats(const product *p, int64_t column_step, int64_t depth_step) {
-  return (plain_weights){.groups = 1,
+  return (plain_weights){.parts = 1,
                          .column_step = column_step * WORD,
                          .word_step = depth_step * WORD,
                          .row_taps = (int64_t)p->taps,
@@ -30,8 +30,7 @@ static void add_piece(const product *p, const plain_weights *plain, panel_run pa
   int64_t columns = (int64_t)panel.tile->columns, fold = (int64_t)panel.tile->fold;
   int64_t tap_size = (int64_t)matrix_panel_size(panel.tile, 1, p->depth) * WORD;
   const map_axis axes[] = {
-      {plain->groups, (int64_t)p->columns * plain->column_step,
-       (int64_t)product_packed_size(p) * WORD},
+      {plain->parts, plain->part_step, (int64_t)product_packed_size(p) * WORD},
       {panels.count, columns * plain->column_step, (int64_t)panel.size * WORD},
       {(int64_t)panel.columns, plain->column_step, fold * WORD},
       {(int64_t)p->taps / plain->row_taps, plain->tap_row_step, plain->row_taps * tap_size},

@@ -5,10 +5,11 @@
 #include "backends/cpu/products/product.h"
 #include "graph/form_map.h"
 
-/* The plain side of one or more products of one shape, whose columns and whose panels follow each
+/* The plain side of one or more products of one shape, whose panels follow each
    other. Offsets and steps are in bytes. The depth is in words of four bytes, as in the panels. */
 typedef struct plain_weights {
-  int64_t offset, groups;
+  int64_t offset;
+  int64_t parts, part_step;
   int64_t column_step, word_step;
   int64_t row_taps, tap_step, tap_row_step; /* the taps are rows of `row_taps` */
   map_axis word;                            /* the plain bytes that make up one word */
