@@ -92,6 +92,10 @@ static batch make_batch(job *j) {
   return b;
 }
 
+static const char *results_folder(const batch *b) {
+  return format("%s/%s", b->job->options->output_folder, b->names->words[b->position]);
+}
+
 static void run_file(void *context) {
   const batch *b = context;
   job *j = b->job;
@@ -101,7 +105,7 @@ static void run_file(void *context) {
   linnet_session_reset(j->session);
   run_job(j);
   if (j->options->output_folder)
-    save_outputs(j, format("%s/%s", j->options->output_folder, b->names->words[b->position]));
+    save_outputs(j, results_folder(b));
 }
 
 static void show_result(const batch *b, bool succeeded, const word_list *lines) {
@@ -139,6 +143,8 @@ void run_folders(job *j, const word_list *labels) {
       show_progress(b.position, count, clock_seconds() - start);
     bool succeeded = attempt(run_file, &b);
     show_result(&b, succeeded, labels);
+    if (!succeeded && j->options->output_folder && holds_outputs(results_folder(&b)))
+      note("%s does not hold this run's outputs", results_folder(&b));
     failures += !succeeded;
     memory_release(mark);
   }

@@ -7,12 +7,17 @@
 #include <sys/stat.h>
 
 content read_file(const char *path) {
-  enum { CHUNK = 1 << 16 };
+  enum { LEAST_ROOM = 1 << 12 };
   content file = {path};
   FILE *stream = fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "rb");
-  while (stream && !feof(stream) && !ferror(stream)) {
-    file.bytes = grow(file.bytes, file.size / CHUNK, CHUNK);
-    file.size += fread(file.bytes + file.size, 1, CHUNK, stream);
+  struct stat status;
+  size_t room = LEAST_ROOM; /* pipes tell no size */
+  if (stream && fstat(fileno(stream), &status) == 0 && S_ISREG(status.st_mode))
+    room += status.st_size;
+  for (; stream && !feof(stream) && !ferror(stream); room *= 2) {
+    char *larger = allocate(room, 1);
+    file.bytes = file.size ? memcpy(larger, file.bytes, file.size) : larger;
+    file.size += fread(file.bytes + file.size, 1, room - file.size, stream);
   }
   int cause = !stream || ferror(stream) ? errno : 0;
   if (stream)

@@ -5,7 +5,6 @@
 #include "text.h"
 
 #include <inttypes.h>
-#include <linnet/ops.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -165,22 +164,6 @@ static image_axes checked_axes(const linnet_port *port, const linnet_tensor_info
   return axes;
 }
 
-static void free_operator(void *op) { linnet_operator_free(op); }
-
-/* The operator gives float32, which converts to every other type. */
-static linnet_tensor prepare(const picture *p, const linnet_prepare_image *how) {
-  linnet_tensor frame = {{LINNET_UINT8, 3, {p->height, p->width, p->channels}}, p->pixels};
-  linnet_operation operation = {LINNET_OP_PREPARE_IMAGE, how, &(linnet_operand){frame.info}, 1};
-  linnet_operator *op;
-  linnet_tensor result = {0};
-  linnet_error error;
-  check(linnet_operator_create(&operation, &(linnet_session_options){.threads = 1}, &op, &error),
-        &error);
-  defer(free_operator, op);
-  check(linnet_operator_run(op, &frame, &result, &error), &error);
-  return result;
-}
-
 linnet_tensor picture_input(job *j, const linnet_port *port, const linnet_tensor_info *wanted,
                             const content *file) {
   static const char *const orders[] = {
@@ -204,7 +187,9 @@ linnet_tensor picture_input(job *j, const linnet_port *port, const linnet_tensor
     how.mean[k] = n.mean[k];
     how.scale[k] = 1 / n.deviation[k];
   }
-  linnet_tensor input = prepare(&p, &how);
+  /* The operator gives float32, which converts to every other type. */
+  linnet_tensor frame = {{LINNET_UINT8, 3, {p.height, p.width, p.channels}}, p.pixels};
+  linnet_tensor input = apply_operation((linnet_operation){LINNET_OP_PREPARE_IMAGE, &how}, &frame);
   input.info.rank = wanted->rank;
   for (int axis = 0; axis < wanted->rank; axis++)
     input.info.dims[axis] = axis == axes.channel ? channels : 1;

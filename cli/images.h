@@ -23,9 +23,10 @@ static inline int64_t axis_size(const linnet_tensor_info *info, int axis) {
 linnet_tensor picture_input(job *j, const linnet_port *port, const linnet_tensor_info *wanted,
                             const content *file);
 
-/* image_output.c: writes STEM.png, or STEM_0.png and so on for a batch. False if the tensor is not
-   shaped like pictures. */
-bool write_pictures(const char *stem, const linnet_tensor *tensor, const options *o);
+/* image_output.c: STEM.png, or STEM_0.png and so on for a batch; none if the tensor is not shaped
+   like pictures. */
+word_list picture_paths(const char *stem, const linnet_tensor *tensor);
+void write_pictures(const word_list *paths, const linnet_tensor *tensor, const options *o);
 
 /* The real values of black and white, for RANGE_UNIT, RANGE_SIGNED and RANGE_BYTES. */
 typedef struct pixel_range {

@@ -103,7 +103,9 @@ linnet_tensor npy_read(const content *file) {
   start += length;
   if ((uint64_t)linnet_tensor_bytes(&source.info) > size - start)
     fail("%s is cut short: %zu bytes cannot hold %s", path, size - start, type_text(&source.info));
-  return copy_elements(&source, bytes + start);
+  if (source.swapped || source.column_major || start % linnet_dtype_size(source.info.dtype) != 0)
+    return copy_elements(&source, bytes + start);
+  return (linnet_tensor){source.info, file->bytes + start};
 }
 
 void npy_write(const char *path, const linnet_tensor *tensor) {

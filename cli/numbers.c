@@ -26,7 +26,8 @@ static bool next_number(const char **rest, long double *value) {
   const char *start = *rest + is_quoted;
   const char *stop = start + strcspn(start, is_quoted ? "\"" : SEPARATORS);
   char *end;
-  *value = strtold(start, &end);
+  double number = strtod(start, &end); /* which is much the quicker */
+  *value = fabs(number) < 0x1p53 ? number : strtold(start, &end);
   *rest = stop + (is_quoted && *stop);
   return end == stop && end > start;
 }

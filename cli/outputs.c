@@ -1,6 +1,7 @@
 /* Showing and saving the outputs of a job's latest run. */
 #include "outputs.h"
 
+#include "files.h"
 #include "images.h"
 #include "json.h"
 #include "npy.h"
@@ -8,34 +9,92 @@
 #include "tensor.h"
 #include "text.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define STEM "output_"
 
 enum { DEFAULT_TOP = 5, VALUES_SHOWN = 10 };
 
-void save_outputs(const job *j, const char *folder) {
-  make_folders(folder);
-  bool has_pictures = false;
-  for (int i = 0; i < j->signature->output_count; i++) {
-    const char *stem = format("%s/output_%d", folder, i);
-    linnet_tensor output = j->options->real ? dequantized(&j->outputs[i]) : j->outputs[i];
-    npy_write(format("%s.npy", stem), &output);
-    if (j->options->png || j->options->png_range)
-      has_pictures |= write_pictures(stem, &output, j->options);
+/* The files of one output. */
+typedef struct destination {
+  const char *array;
+  word_list pictures;
+} destination;
+
+static bool is_among(const char *path, const destination *files, int count) {
+  long index = strtol(basename(path) + strlen(STEM), NULL, 10);
+  if (index >= count)
+    return false;
+  bool found = strcmp(path, files[index].array) == 0;
+  for (int i = 0; !found && i < files[index].pictures.count; i++)
+    found = strcmp(path, files[index].pictures.words[i]) == 0;
+  return found;
+}
+
+static int is_named_as_output(const struct dirent *entry) {
+  int end = 0;
+  sscanf(entry->d_name, STEM "%*[0-9_].%n", &end);
+  return end &&
+         (strcmp(entry->d_name + end, "npy") == 0 || strcmp(entry->d_name + end, "png") == 0);
+}
+
+/* The first file in the folder that is named like an output, but is not among these; or NULL. */
+static const char *other_output(const char *folder, const destination *files, int count) {
+  struct dirent **entries = NULL;
+  const char *other = NULL;
+  for (int i = scandir(folder, &entries, is_named_as_output, alphasort); i-- > 0;) {
+    const char *path = format("%s/%s", folder, entries[i]->d_name);
+    other = is_among(path, files, count) ? other : path;
+    free(entries[i]);
   }
-  if ((j->options->png || j->options->png_range) && !has_pictures)
+  free(entries);
+  return other;
+}
+
+bool holds_outputs(const char *folder) { return other_output(folder, NULL, 0); }
+
+void save_outputs(const job *j, const char *folder) {
+  const options *o = j->options;
+  int count = j->signature->output_count, picture_count = 0;
+  destination *files = allocate(count, sizeof *files);
+  for (int i = 0; i < count; i++) {
+    const char *stem = format("%s/" STEM "%d", folder, i);
+    files[i].array = format("%s.npy", stem);
+    if (o->png || o->png_range)
+      files[i].pictures = picture_paths(stem, &j->outputs[i]);
+    picture_count += files[i].pictures.count;
+  }
+  const char *stale = other_output(folder, files, count);
+  if (stale)
+    fail("this run would not replace %s, which could then pass for one of its outputs; remove the "
+         "earlier outputs, or give -o another folder",
+         stale);
+
+  make_folders(folder);
+  for (int i = 0; i < count; i++) {
+    linnet_tensor output = o->real ? dequantized(&j->outputs[i]) : j->outputs[i];
+    npy_write(files[i].array, &output);
+    write_pictures(&files[i].pictures, &output, o);
+  }
+  if ((o->png || o->png_range) && picture_count == 0)
     fail("no output is shaped like a picture, so %s has only .npy files", folder);
 }
 
 static void print_values(const linnet_tensor *tensor) {
   int64_t count = element_count(&tensor->info), nans = 0;
   double least = INFINITY, most = -INFINITY, sum = 0;
+  for (int64_t i = 0; i < count && i < VALUES_SHOWN; i++) {
+    double value = value_of(tensor, i);
+    printf(value == rint(value) ? "%s%.15g" : "%s%g", i ? " " : "  ", value);
+  }
   for (int64_t i = 0; i < count; i++) {
-    double value = linnet_tensor_get(tensor, i);
-    if (i < VALUES_SHOWN)
-      printf(value == rint(value) ? "%s%.15g" : "%s%g", i ? " " : "  ", value);
-    least = fmin(least, value);
-    most = fmax(most, value);
+    double value = value_of(tensor, i);
+    least = value < least ? value : least;
+    most = value > most ? value : most;
     sum += value;
     nans += isnan(value) != 0;
   }

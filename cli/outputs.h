@@ -4,8 +4,12 @@
 
 #include "job.h"
 
-/* Files are numbered, since a port's name could be any path. */
+/* Files are numbered, since a port's name could be any path. Fails, and writes nothing, if that
+   would leave an earlier run's files among them. */
 void save_outputs(const job *j, const char *folder);
+
+/* Whether any file in the folder is named as save_outputs names them. */
+bool holds_outputs(const char *folder);
 
 /* The lines of the labels file, as one label for each class of some output. */
 word_list matching_labels(const job *j, const word_list *lines);

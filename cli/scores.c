@@ -46,6 +46,24 @@ static int compare_candidates(const void *first, const void *second) {
   return a->index < b->index ? -1 : 1;
 }
 
+/* Puts a row's best first, in order. Only those that beat the last of the best so far are sorted.
+ */
+static void find_best(const linnet_tensor *scores, int64_t start, int64_t classes, int64_t top,
+                      candidate *best) {
+  int64_t count = 0;
+  double bar = NAN;
+  for (int64_t i = 0; i < classes; i++) {
+    double score = value_of(scores, start + i);
+    if (!(score <= bar))
+      best[count++] = (candidate){i, score};
+    if (count == 2 * top || i == classes - 1) {
+      qsort(best, count, sizeof *best, compare_candidates);
+      count = count < top ? count : top;
+      bar = best[count - 1].score;
+    }
+  }
+}
+
 static void print_row(const candidate *best, int64_t count, const char **labels) {
   word_list table = {0};
   for (const candidate *c = best; c < best + count; c++) {
@@ -75,9 +93,7 @@ void show_top(const linnet_tensor *scores, int top, const word_list *labels, boo
   if (as_json)
     json_open("top", '[');
   for (int64_t row = 0; row < rows; row++) {
-    for (int64_t i = 0; i < classes; i++)
-      candidates[i] = (candidate){i, linnet_tensor_get(scores, row * classes + i)};
-    qsort(candidates, classes, sizeof *candidates, compare_candidates);
+    find_best(scores, row * classes, classes, top, candidates);
     if (!as_json && rows > 1)
       printf(" row %" PRId64 "\n", row);
     (as_json ? write_row : print_row)(candidates, top < classes ? top : classes, names);

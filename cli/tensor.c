@@ -23,14 +23,34 @@ linnet_tensor new_tensor(const linnet_tensor_info *info) {
   return (linnet_tensor){*info, allocate(bytes, 1)};
 }
 
+static void free_operator(void *op) { linnet_operator_free(op); }
+
+linnet_tensor apply_operation(linnet_operation operation, const linnet_tensor *input) {
+  operation.inputs = &(linnet_operand){input->info};
+  operation.input_count = 1;
+  linnet_operator *op;
+  linnet_tensor result = {0};
+  linnet_error error;
+  check(linnet_operator_create(&operation, &(linnet_session_options){.threads = 1}, &op, &error),
+        &error);
+  defer(free_operator, op);
+  check(linnet_operator_run(op, input, &result, &error), &error);
+  return result;
+}
+
 linnet_tensor convert_tensor(const linnet_tensor *source, linnet_dtype dtype,
                              linnet_quantization quantization) {
   linnet_tensor_info info = source->info;
   info.dtype = dtype;
   info.quantization = quantization;
+  if (dtype == source->info.dtype && !is_quantized(&info) && !is_quantized(&source->info))
+    return *source;
+  /* A cast to a plain integer would cut fractions off, where this rounds them. */
+  if (is_floating(dtype) || is_quantized(&info))
+    return apply_operation((linnet_operation){LINNET_OP_CAST, .output_type = &info}, source);
   linnet_tensor result = new_tensor(&info);
   for (int64_t i = 0, count = element_count(&info); i < count; i++)
-    linnet_tensor_set(&result, i, linnet_tensor_get(source, i));
+    linnet_tensor_set(&result, i, value_of(source, i));
   return result;
 }
 

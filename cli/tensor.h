@@ -2,7 +2,7 @@
 #ifndef LINNET_CLI_TENSOR_H
 #define LINNET_CLI_TENSOR_H
 
-#include <linnet/types.h>
+#include <linnet/ops.h>
 
 bool is_quantized(const linnet_tensor_info *info);
 bool is_floating(linnet_dtype dtype);
@@ -11,7 +11,16 @@ int64_t element_count(const linnet_tensor_info *info);
 /* A tensor of zeros. */
 linnet_tensor new_tensor(const linnet_tensor_info *info);
 
-/* The same real values, stored in another type. */
+/* linnet_tensor_get, without a call for the commonest type. */
+static inline double value_of(const linnet_tensor *tensor, int64_t index) {
+  return tensor->info.dtype == LINNET_FLOAT32 ? ((const float *)tensor->data)[index]
+                                              : linnet_tensor_get(tensor, index);
+}
+
+/* The result of an operation on one tensor. */
+linnet_tensor apply_operation(linnet_operation operation, const linnet_tensor *input);
+
+/* The same real values, stored in another type; the tensor itself if that is its own. */
 linnet_tensor convert_tensor(const linnet_tensor *source, linnet_dtype dtype,
                              linnet_quantization quantization);
 

@@ -78,7 +78,8 @@ void write_png(const char *path, const picture *p) {
   png_image image = {.version = PNG_IMAGE_VERSION,
                      .width = p->width,
                      .height = p->height,
-                     .format = p->channels == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB};
+                     .format = p->channels == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB,
+                     .flags = PNG_IMAGE_FLAG_FAST};
   if (!png_image_write_to_file(&image, path, false, p->pixels, 0, NULL))
     fail("cannot write %s: %s", path, image.message);
 }

@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import threading
 
 import numpy as np
 import pytest
@@ -120,6 +122,41 @@ def test_inner_tensor_is_saved(cli, tmp_path):
     cli("run", DIGITS, "-i", SEVEN, "--tensor", "hidden", "-o", tmp_path)
     _, expected = linnet.Session(DIGITS, extra_outputs=["hidden"]).run([np.load(SEVEN)])
     np.testing.assert_array_equal(np.load(tmp_path / "output_1.npy"), expected)
+
+
+def test_outputs_of_two_runs_are_never_mixed(cli, tmp_path):
+    def contents():
+        return {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+
+    (tmp_path / "output_notes.npy").write_text("mine")
+    line = "run", DIGITS, "--random", "-o", tmp_path, "--tensor", "hidden"
+    cli(*line, "--shape", "9x8x8", "--png")
+    before = contents()
+    assert "output_0.png" in cli(*line, status=1).stderr
+    assert contents() == before
+    for picture in tmp_path.glob("*.png"):
+        picture.unlink()
+    assert "output_1.npy" in cli(*line[:-2], status=1).stderr
+    cli(*line)
+    assert len(np.load(tmp_path / "output_1.npy")) == 1
+    assert contents()["output_notes.npy"] == b"mine"
+
+
+@pytest.mark.parametrize("top", [1, 3, 40, 300])
+def test_best_classes_keep_ties_in_order_and_nan_last(cli, put, top):
+    x = np.random.default_rng(0).choice(np.float32([np.nan, -np.inf, *range(30)]), (2, 3, 200))
+    x[0, 0], x[0, 1, :190] = np.arange(200), np.nan
+    answer = json.loads(cli("run", put(identity()), "-i", put(x), "--top", top, "--json").stdout)
+    indices = [[entry["index"] for entry in row] for row in answer["outputs"][0]["top"]]
+    assert indices == np.argsort(-x.reshape(6, 200), kind="stable")[:, :top].tolist()
+
+
+def test_a_long_pipe_is_read_whole(cli, put, tmp_path):
+    x, pipe = np.arange(60_000, dtype=np.float32).reshape(2, 3, -1), tmp_path / "pipe"
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_bytes, args=[put(x).read_bytes()], daemon=True).start()
+    cli("run", put(identity()), "-i", pipe, "-o", tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), x)
 
 
 def test_narrow_types_travel_as_float32(cli, put, tmp_path):

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pty
+import shutil
 import struct
 import subprocess
 import zlib
@@ -34,6 +35,7 @@ def seen(cli, put, tmp_path):
     """The input that a model gets from a picture."""
 
     def run(content, *options, model=ANY_SIZE):
+        shutil.rmtree(tmp_path / "out", ignore_errors=True)
         cli("run", put(model), "-i", put(content), "-o", tmp_path / "out", *options)
         return np.load(tmp_path / "out/output_0.npy")
 
@@ -318,6 +320,10 @@ def test_folder(cli, album):
     assert "cut short" in broken["error"] and "1 of 4 files failed" in result.stderr
     assert [row["file"] for row in rows] == ["9.jpg", "10.PNG", 'sub/"\x1b[2J.ppm']
     assert all(row["outputs"][0]["top"][0][0]["label"] == "seven" for row in rows)
+    assert "this run's outputs" not in result.stderr
+
+    (album / "9.jpg").write_bytes(b"")
+    assert "9.jpg does not hold this run's outputs" in cli(*line, status=1).stderr
 
 
 def test_folders_go_together_by_name(cli, put, tmp_path):
