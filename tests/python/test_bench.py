@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 import corpus
 import linnet
 import oracle
-from bench import networks, operators
+from bench import interfaces, networks, operators
 from bench.measure import Effort, Result, describe, measure
 from bench.networks.onnx_form import channels_first
 from bench.report import report, speedups
@@ -71,6 +71,15 @@ def test_the_sweep_times_every_operator():
     timed = {name for make in SMALL_TRIALS.values() for name in operators_in(make()[0])}
     left_out = f"{NO_WORK_IN_A_RUN} {READ_AS_CONCAT_OR_SPLIT} {UNKNOWN_TO_THE_PEER}"
     assert supported - timed == set(left_out.split())
+
+
+def test_the_interface_sweep_times_each_feature(tmp_path, capsys):
+    models = networks.export("mobilenet_v1", tmp_path, **SMALL)
+    interfaces.main([*map(str, models), "--rounds", "1", "--files", "64"])
+    lines = capsys.readouterr().out.splitlines()
+    features = [*interfaces.MODEL_FEATURES] * 2 + ["read"] * 4 + ["write"] * 3
+    assert [line.split()[0] for line in lines] == features
+    assert "InferenceSession" in lines[0] and "delegate without copies" in lines[4]
 
 
 def test_wrong_answer_is_marked():
