@@ -51,15 +51,35 @@ static bool is_only_rounding(const linnet_error *mismatch) {
   return fabs(given - wanted) < 1e-3 || !(fabs(given) < 1e30 || fabs(wanted) < 1e30);
 }
 
+/* A step is verified after it is observed, so the latest step's results do not excuse it. */
+typedef struct magnitudes {
+  bool latest_is_huge, earlier_is_huge;
+} magnitudes;
+
+/* From huge operands, float32 overflows or loses digits where the reference's double does not. */
+static void note_magnitudes(void *context, const linnet_step_event *step) {
+  magnitudes *seen = context;
+  seen->earlier_is_huge |= seen->latest_is_huge;
+  for (const linnet_tensor *t = step->outputs; t != step->outputs + step->output_count; t++) {
+    int64_t count =
+        t->data && !t->strides && t->info.dtype == LINNET_FLOAT32 ? info_elements(&t->info) : 0;
+    for (int64_t i = 0; i < count && !seen->latest_is_huge; i++)
+      seen->latest_is_huge = !(fabs(linnet_tensor_get(t, i)) < 1e5);
+  }
+}
+
 static bool run_once(linnet_model *model, linnet_session *session, dice *d, bool must_agree) {
   const linnet_signature *ports = linnet_session_signature(session);
   bool wild = !must_agree && roll(d, 3) == 0;
   linnet_tensor *inputs = make_inputs(ports, d, wild, fuzzing_limits.tensor_bytes);
   linnet_tensor *outputs = inputs + ports->input_count;
   linnet_error error = {0};
+  magnitudes seen = {0};
+  linnet_session_observe(session, must_agree ? note_magnitudes : NULL, &seen);
   linnet_status status = linnet_run(session, inputs, outputs, &error);
   require_message(status, &error);
-  if (must_agree && status == LINNET_ERROR_MISMATCH && !is_only_rounding(&error))
+  if (must_agree && status == LINNET_ERROR_MISMATCH && !seen.earlier_is_huge &&
+      !is_only_rounding(&error))
     report(model, "cpu differs from reference", &error);
   /* Copying an output has the sanitizer check that all of it is there. */
   for (int i = 0; status == LINNET_OK && i < ports->output_count; i++) {

@@ -248,6 +248,9 @@ static void add_node(maker *m) {
   add_operand(&d, *linnet_value_info(inputs[0]));
   choose_operands(m, &d);
   choose_descriptor(m, &d);
+  /* With no epsilon, a constant line would be divided by its own rounding errors. */
+  if (!m->wild && d.op == LINNET_OP_NORMALIZE)
+    ((linnet_normalize *)d.descriptor)->epsilon = 0.01;
   linnet_tensor_info asked = {0}, output;
   choose_type(m, &asked);
   const linnet_tensor_info *type = d.op == LINNET_OP_CAST || choose(m, 4) == 3 ? &asked : NULL;
