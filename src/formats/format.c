@@ -91,14 +91,15 @@ static linnet_status explain(const model_source *source, linnet_error *err) {
 }
 
 linnet_status network_read(const model_source *source, network *net, linnet_error *err) {
-  /* A TFLite file starts with an offset, which may look like a short magic number. */
-  bool is_foreign =
-      !format_tflite.recognises(source->bytes, source->size) && describe_foreign(source);
-  for (int i = 0; i < COUNT_OF(formats) && !is_foreign; i++) {
-    if (formats[i]->recognises(source->bytes, source->size)) {
-      net->info.format = formats[i]->name;
-      return formats[i]->read(source, net, err);
-    }
+  for (int i = 0; i < COUNT_OF(formats); i++) {
+    if (!formats[i]->recognises(source->bytes, source->size))
+      continue;
+    net->info.format = formats[i]->name;
+    linnet_status status = formats[i]->read(source, net, err);
+    /* The reader goes first, since a model may hold another file's magic number by chance. */
+    if (status != LINNET_ERROR_MODEL || !describe_foreign(source))
+      return status;
+    break;
   }
   return explain(source, err);
 }

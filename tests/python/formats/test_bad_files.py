@@ -5,6 +5,7 @@ import re
 import zipfile
 
 import numpy as np
+import onnx
 import pytest
 
 import linnet
@@ -87,3 +88,11 @@ def test_all_unsupported_operators_are_listed():
     with pytest.raises(linnet.UnsupportedError, match=r"(?s)com.acme.Warp +2 nodes") as raised:
         linnet.Session(model)
     assert "com.acme.Blend" in str(raised.value)
+
+
+def test_a_model_may_hold_a_foreign_magic_number():
+    model = onnx.load(DIGITS)
+    model.producer_name = "-" * 300
+    content = bytearray(model.SerializeToString())
+    content[257:262] = b"ustar"
+    assert linnet.Model(content).format == "onnx"
