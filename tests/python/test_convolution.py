@@ -104,6 +104,23 @@ def test_dense_and_grouped(check, seed):
     check(net)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_narrow_groups(check, seed):
+    net = Network(seed)
+    width, groups = [2, 4, 8][seed % 3], net.pick(2, 3, 8, 13, 32)
+    add_random_window(net, net.pick(1, 2, 2, 2, 3), width * groups, width * groups, groups)
+    check(net)
+
+
+@pytest.mark.parametrize("width", [2, 4, 8])
+def test_narrow_groups_in_a_residual_block(check, width):
+    net = Network(width)
+    x = net.convolve(net.tensor((1, 8, 70, 61), constant=False), 8, 72, [1, 1])
+    y = net.convolve(x, 72, 72, [3, 3], group=72 // width, pads=[1] * 4)
+    net.convolve(net.add("Relu", net.add("Add", x, y)), 72, 8, [1, 1])
+    check(net)
+
+
 @pytest.mark.parametrize("seed", range(50))
 def test_depthwise(check, seed):
     net = Network(seed)

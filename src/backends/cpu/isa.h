@@ -10,6 +10,7 @@
 #define KERNEL_FAMILIES(X, isa)                                                                    \
   X(depthwise, isa)                                                                                \
   X(depthwise_sweep, isa)                                                                          \
+  X(grouped, isa)                                                                                  \
   X(winograd, isa)                                                                                 \
   X(matrix, isa)                                                                                   \
   X(paired, isa)                                                                                   \

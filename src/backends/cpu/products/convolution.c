@@ -35,6 +35,8 @@ static linnet_status compile_convolution(compiler *c, node *n) {
   if (conv_is_depthwise(&shape))
     return depthwise_compile(c, n, &shape);
   const cpu_isa *isa = cpu_kernels(c);
+  if (conv_has_narrow_groups(isa, &shape))
+    return grouped_compile(c, n, &shape);
   const struct winograd_variant *variant =
       node_value(n, 1)->constant ? winograd_choose(c, &shape, direct_cost(isa, &shape)) : NULL;
   return variant ? winograd_compile(c, n, &shape, variant) : direct_compile(c, n, &shape, false);

@@ -44,6 +44,10 @@ void depthwise_pack_tap(float *packed, int64_t channels, int64_t taps, int64_t t
 depthwise_job depthwise_patch_job(const conv_shape *s, const tensor *input, patch p,
                                   const float *weights, float_finish finish, int64_t row_pixels);
 
+/* For groups with as many outputs as inputs, and so few that several share a vector. */
+bool conv_has_narrow_groups(const cpu_isa *isa, const conv_shape *shape);
+linnet_status grouped_compile(compiler *c, node *n, const conv_shape *shape);
+
 /* The cheapest variant that costs less than `cost_to_beat`, or NULL. */
 const struct winograd_variant *winograd_choose(const compiler *c, const conv_shape *shape,
                                                double cost_to_beat);
