@@ -69,7 +69,7 @@ OPERANDS = {
 }
 
 
-@pytest.mark.parametrize("depth", [DEPTH, 100, 2304])
+@pytest.mark.parametrize("depth", [68, DEPTH, 2304])
 @pytest.mark.parametrize("kind", OPERANDS)
 def test_each_result_is_as_accurate_as_a_plain_sum(multiply, kind, depth):
     random = np.random.default_rng(depth)

@@ -6,8 +6,8 @@
 static size_t full_panels(const product *p) { return p->columns / PAIRED_PANEL_COLUMNS; }
 
 const paired_kernels *paired_choose(const cpu_isa *isa, const product *p) {
-  /* Scaling a row costs as much as the tile saves on about 40 columns, or at a depth of 40. */
-  enum { FEWEST_PANELS = 2, LEAST_DEPTH = 96 };
+  /* Scaling a row costs what the tile saves on one panel, and short rows are seldom balanced. */
+  enum { FEWEST_PANELS = 2, LEAST_DEPTH = 64 };
   enum { MOST_DEPTH = 8192 }; /* which bounds the scratch memory */
   bool suits = isa->has_spare_adders && p->tile->columns == PAIRED_PANEL_COLUMNS &&
                p->depth % PAIRED_DEPTH_UNIT == 0 && full_panels(p) >= FEWEST_PANELS &&
