@@ -269,6 +269,8 @@ void element_set_integer(linnet_dtype dtype, void *data, int64_t index, int64_t 
 
 int64_t element_channel(const tensor_info *info, int64_t index) {
   const linnet_quantization *q = &info->quantization;
+  if (info->rank == 1 && index < q->count) /* as in a bias, without the slow divisions */
+    return index;
   return q->count > 0 ? index / info_product(info, q->axis + 1, info->rank) % q->count : 0;
 }
 

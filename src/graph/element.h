@@ -3,6 +3,7 @@
 #define LINNET_GRAPH_ELEMENT_H
 
 #include <math.h>
+#include <string.h>
 
 #include "graph/tensor.h"
 
@@ -29,6 +30,11 @@ void elements_set(linnet_dtype dtype, void *data, int64_t first, int64_t step, i
 /* The same for integers and bool, with all 64 bits exact. Setting wraps. */
 int64_t element_get_integer(linnet_dtype dtype, const void *data, int64_t index);
 void element_set_integer(linnet_dtype dtype, void *data, int64_t index, int64_t number);
+
+static inline bool bytes_are_zero(const void *bytes, size_t size) {
+  const char *first = bytes;
+  return size == 0 || (*first == 0 && memcmp(first, first + 1, size - 1) == 0);
+}
 
 /* Which scale and zero point an element of a dense tensor has. */
 int64_t element_channel(const tensor_info *info, int64_t index);

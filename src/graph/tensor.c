@@ -5,18 +5,6 @@
 #include "base/budget.h"
 #include "graph/element.h"
 
-float quantization_scale(const linnet_quantization *q, int64_t index) {
-  if (q->count > 0)
-    return q->scales[index];
-  return q->scale != 0 ? q->scale : 1;
-}
-
-int32_t quantization_zero_point(const linnet_quantization *q, int64_t index) {
-  if (q->count > 0)
-    return q->zero_points ? q->zero_points[index] : 0;
-  return q->zero_point;
-}
-
 bool info_same_type(const tensor_info *a, const tensor_info *b) {
   const linnet_quantization *p = &a->quantization;
   const linnet_quantization *q = &b->quantization;

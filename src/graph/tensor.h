@@ -28,8 +28,17 @@ static inline bool info_is_quantized(const tensor_info *info) {
 }
 
 /* The pair for one index along the quantization's axis. A plain tensor has scale 1. */
-float quantization_scale(const linnet_quantization *q, int64_t index);
-int32_t quantization_zero_point(const linnet_quantization *q, int64_t index);
+static inline float quantization_scale(const linnet_quantization *q, int64_t index) {
+  if (q->count > 0)
+    return q->scales[index];
+  return q->scale != 0 ? q->scale : 1;
+}
+
+static inline int32_t quantization_zero_point(const linnet_quantization *q, int64_t index) {
+  if (q->count > 0)
+    return q->zero_points ? q->zero_points[index] : 0;
+  return q->zero_point;
+}
 
 /* Whether dtype and quantization are equal. */
 bool info_same_type(const tensor_info *a, const tensor_info *b);

@@ -25,6 +25,8 @@ int64_t bias_in_sum_units(const tensor_info *bias, const void *data, int64_t ind
   bool same_units = info_is_exact(bias) ||
                     (info_is_quantized(bias) &&
                      fabs(quantization_scale(q, channel) - product_scale) <= 1e-6 * product_scale);
+  if (same_units && bias->dtype == LINNET_INT32)
+    return element_get_integer(LINNET_INT32, data, index) - quantization_zero_point(q, channel);
   double units = same_units
                      ? element_get(bias->dtype, data, index) - quantization_zero_point(q, channel)
                      : element_get_real(bias, data, index) / product_scale;

@@ -23,23 +23,24 @@ bool onnx_quantized_type(call *c, const value *x, linnet_dtype dtype, scaling s,
     return false;
   if (s.zero_point && !is_single(s.zero_point) && info_elements(&s.zero_point->info) != count)
     return false;
+  if (zero_points && s.zero_point->info.dtype != dtype)
+    return false;
 
+  bool has_offset = zero_points && !bytes_are_zero(zero_points, info_bytes(&s.zero_point->info));
   float *all_scales = builder_allocate(c->b, count, sizeof(float));
-  int32_t *all_zero_points = builder_allocate(c->b, count, sizeof(int32_t));
+  int32_t *all_zero_points = builder_allocate(c->b, has_offset ? count : 1, sizeof(int32_t));
   if (!all_scales || !all_zero_points)
     return false;
-  bool has_offset = false;
-  for (int64_t i = 0; i < count; i++) {
-    all_scales[i] = (float)element_get(s.scale->info.dtype, scales, is_single(s.scale) ? 0 : i);
-    if (zero_points && s.zero_point->info.dtype == dtype)
-      all_zero_points[i] =
-          (int32_t)element_get_integer(dtype, zero_points, is_single(s.zero_point) ? 0 : i);
-    else if (zero_points)
-      return false;
-    has_offset |= all_zero_points[i] != 0;
+  for (int64_t i = 0, step = !is_single(s.scale); i < count; i++) {
+    all_scales[i] = s.scale->info.dtype == LINNET_FLOAT32
+                        ? ((const float *)scales)[i * step]
+                        : (float)element_get(s.scale->info.dtype, scales, i * step);
     if (!isfinite(all_scales[i]) || all_scales[i] <= 0)
       return false;
   }
+  for (int64_t i = 0; has_offset && i < count; i++)
+    all_zero_points[i] =
+        (int32_t)element_get_integer(dtype, zero_points, is_single(s.zero_point) ? 0 : i);
   *type = (tensor_info){.dtype = dtype, .quantization = {all_scales[0], all_zero_points[0]}};
   if (per_axis)
     type->quantization = (linnet_quantization){.axis = call_axis(c, s.axis, x->info.rank),

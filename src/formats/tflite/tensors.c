@@ -86,6 +86,18 @@ static int32_t zero_point_at(flat_vector zero_points, int index) {
   return (int32_t)clamp_i64(zero_point, INT32_MIN, INT32_MAX);
 }
 
+static linnet_status declare_zero_points(tflite_file *file, flat_vector zero_points,
+                                         linnet_quantization *q) {
+  int32_t *own;
+  TRY_NEW(own, file->net->arena, q->count, &file->error);
+  for (int i = 0; i < q->count; i++) {
+    own[i] = zero_point_at(zero_points, i);
+    if (own[i] != 0)
+      q->zero_points = own;
+  }
+  return LINNET_OK;
+}
+
 static linnet_status declare_quantization(tflite_file *file, declaration *declared) {
   flat_table table = flat_child(declared->table, TENSOR_QUANTIZATION);
   int64_t details = flat_integer(table, QUANTIZATION_DETAILS_TAG, LINNET_UINT8, DETAILS_NONE);
@@ -103,18 +115,13 @@ static linnet_status declare_quantization(tflite_file *file, declaration *declar
     return LINNET_OK;
   }
 
-  float *own_scales;
-  int32_t *own_zero_points;
-  TRY_NEW(own_scales, file->net->arena, scales.count, &file->error);
-  TRY_NEW(own_zero_points, file->net->arena, scales.count, &file->error);
-  memcpy(own_scales, scales.data, (size_t)scales.count * sizeof(float));
-  for (int i = 0; i < scales.count; i++) {
-    own_zero_points[i] = zero_point_at(zero_points, i);
-    if (own_zero_points[i] != 0)
-      q->zero_points = own_zero_points;
-  }
   q->count = scales.count;
-  q->scales = own_scales;
+  q->scales = arena_copy(file->net->arena, scales.data, (size_t)scales.count * sizeof(float));
+  if (!q->scales)
+    return budget_exhausted(file->net->arena->budget, &file->error);
+  if (zero_points.count != scales.count ||
+      !bytes_are_zero(zero_points.data, (size_t)zero_points.count * sizeof(int64_t)))
+    TRY(declare_zero_points(file, zero_points, q));
   /* Converters have given a depthwise bias the axis of its filter. */
   if (declared->fixed.rank > 1)
     q->axis = (int)flat_integer(table, QUANTIZATION_AXIS, LINNET_INT32, 0);

@@ -54,17 +54,21 @@ static void multiply(const integer_part *part, const integer_work *w) {
 static linnet_status center_weights(compiler *c, integer_part *part, const value *weights,
                                     weight_layout places, int16_t **centered) {
   const conv_shape *s = &part->shape;
-  const void *plain = value_data(weights);
+  const uint8_t *plain = value_data(weights);
   if (!plain)
     return budget_exhausted(c->arena->budget, c->err);
   TRY_NEW(*centered, c->arena, s->out_channels * conv_taps(s), c->err);
+  int16_t number_of[UINT8_MAX + 1];
+  for (int byte = 0; byte <= UINT8_MAX; byte++)
+    number_of[byte] = (int16_t)element_get_integer(weights->info.dtype, &(uint8_t){byte}, 0);
+  const linnet_quantization q = weights->info.quantization;
   int16_t *weight = *centered;
   for (int64_t tap = 0; tap < conv_taps(s); tap++) {
-    int64_t index = weight_tap_offset(&places, tap);
-    for (int64_t channel = 0; channel < s->out_channels; channel++, index += places.column_step) {
-      *weight = (int16_t)(element_get_integer(weights->info.dtype, plain, index) -
-                          quantization_zero_point(&weights->info.quantization, channel));
-      part->weight_sums[channel] += *weight++;
+    const uint8_t *bytes = plain + weight_tap_offset(&places, tap);
+    for (int64_t channel = 0; channel < s->out_channels; channel++, weight++) {
+      *weight = (int16_t)(number_of[bytes[channel * places.column_step]] -
+                          quantization_zero_point(&q, channel));
+      part->weight_sums[channel] += *weight;
     }
   }
   return LINNET_OK;
@@ -87,17 +91,22 @@ static void place_tap(const depthwise_part *d, const int16_t *centered, int64_t 
   int64_t row = first_row + tap / s->x.size % s->y.size, shift = row % d->group_rows * bits;
   int64_t first_slot = tap / (s->x.size * s->y.size) * slice_taps +
                        row / d->group_rows * s->x.size + tap % s->x.size;
-  for (int64_t channel = 0, lane = 0; channel < s->out_channels; channel++, lane++) {
-    if (lane == d->block_channels) {
-      lane = 0;
-      words += d->plan.block_words;
+  int64_t highest = (1 << (bits - 1)) - 1, slot_step = s->z.size * slice_taps * d->block_channels;
+  uint32_t mask = (1U << bits) - 1;
+  centered += tap * s->out_channels;
+  words += first_slot * d->block_channels;
+  for (int64_t first = 0; first < s->out_channels; first += d->block_channels) {
+    int64_t lanes = min_i64(d->block_channels, s->out_channels - first);
+    for (int64_t lane = 0; lane < lanes; lane++) {
+      int64_t rest = centered[first + lane], at = lane;
+      for (; rest > highest || rest < ~highest; at += slot_step) {
+        int64_t addend = clamp_i64(rest, ~highest, highest);
+        words[at] |= ((uint32_t)addend & mask) << shift;
+        rest -= addend;
+      }
+      words[at] |= ((uint32_t)rest & mask) << shift;
     }
-    int64_t rest = centered[tap * s->out_channels + channel];
-    for (int64_t slot = first_slot; rest != 0; slot += s->z.size * slice_taps) {
-      int64_t addend = bits == 8 ? clamp_i64(rest, INT8_MIN, INT8_MAX) : rest;
-      words[slot * d->block_channels + lane] |= ((uint32_t)addend & ((1U << bits) - 1)) << shift;
-      rest -= addend;
-    }
+    words += d->plan.block_words;
   }
 }
 
