@@ -13,6 +13,20 @@ static matrix_weights random_weights(size_t columns, size_t depth) {
   return weights;
 }
 
+/* Runs the job again, into a copy of its output as it was, and expects the same bits. */
+static void check_pipelined(const matrix_kernels *kernels, const matrix_tile *tile, matrix_job job,
+                            float *earlier, size_t size) {
+  const float *expected = job.finish.output;
+  job.finish.output = earlier;
+  for (const pipelined_tile *t = kernels->pipelined; t->rows; t++) {
+    if (t->columns != tile->columns || t->fold != tile->fold ||
+        job.rows.depth < PIPELINED_DEPTH * sizeof(float))
+      continue;
+    t->multiply(&job, &(matrix_series){.count = 1});
+    expect_bytes(earlier, expected, size * sizeof(float));
+  }
+}
+
 static void check_tile(const matrix_kernels *kernels, const matrix_tile *tile, int height) {
   size_t fewest = (tile->columns - 1) / kernels->lanes * kernels->lanes + 1;
   size_t columns = (size_t)random_int((int)fewest, (int)tile->columns);
@@ -30,9 +44,11 @@ static void check_tile(const matrix_kernels *kernels, const matrix_tile *tile, i
   for (size_t row = 0; row < count; row++)
     for (size_t column = 0; column < columns; column++)
       expect_sum(&result, row, column, dot(&rows, row, weights, column));
-  tile->heights[height].multiply(
-      &(matrix_job){rows, panel, columns, {(char *)panel, 64}, result.finish});
+  matrix_job job = {rows, panel, columns, {(char *)panel, 64}, result.finish};
+  float *earlier = guarded_copy(result.finish.output, result.size * sizeof(float));
+  tile->heights[height].multiply(&job);
   expect_finished(&result, 1e-5f);
+  check_pipelined(kernels, tile, job, earlier, result.size);
 }
 
 void check_matrix(const cpu_isa *isa) {

@@ -51,6 +51,7 @@ SIMD_INLINE void multiply(const matrix_job *job, tile_shape shape) {
 #endif
 // clang-format on
 
+#include "backends/cpu/kernels/pipelined_tile.h"
 #include "backends/cpu/kernels/tile_table.h"
 
 /* Packing reads too many short runs at once for the processor to foresee, so it prefetches. */
@@ -120,5 +121,8 @@ static void pack(float *panel, const matrix_tile *tile, matrix_weights weights, 
   }
 }
 
-const matrix_kernels KERNELS(matrix) = {
-    .lanes = LANES, .tiles = tiles, .tile_count = sizeof tiles / sizeof *tiles, .pack = pack};
+const matrix_kernels KERNELS(matrix) = {.lanes = LANES,
+                                        .tiles = tiles,
+                                        .tile_count = sizeof tiles / sizeof *tiles,
+                                        .pack = pack,
+                                        .pipelined = pipelined_tiles};

@@ -28,6 +28,21 @@ typedef struct {
   } heights[MATRIX_HEIGHTS]; /* the tallest first; unused ones have no rows */
 } matrix_tile;
 
+/* Several products of one shape. The steps are in floats. */
+typedef struct {
+  size_t count;
+  ptrdiff_t input_step, output_step, panel_step;
+} matrix_series;
+
+/* A tile that is faster on the small panels of a matrix_tile, and gives the same bits. It needs
+ * this depth in each tap. */
+enum { PIPELINED_DEPTH = 8 };
+
+typedef struct {
+  size_t columns, fold, rows;
+  void (*multiply)(const matrix_job *first, const matrix_series *series);
+} pipelined_tile;
+
 /* The weight of column c at depth d of tap t is at c * column_step + (t * depth + d) *
    depth_step. */
 typedef struct {
@@ -42,6 +57,7 @@ typedef struct matrix_kernels {
   /* Fills a panel of the tile from the first `columns` columns, and zeros. */
   void (*pack)(float *panel, const matrix_tile *tile, matrix_weights weights, size_t columns,
                size_t taps, size_t depth);
+  const pipelined_tile *pipelined; /* up to one without rows; may be NULL */
 } matrix_kernels;
 
 /* The number of floats in a panel. */

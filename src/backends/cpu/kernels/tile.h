@@ -82,6 +82,14 @@ SIMD_INLINE void tile_step(tile_sums sums, tile_shape shape, const char *const s
   }
 }
 
+/* The step for the `rest` bytes from `offset` on, which are fewer than a fold. */
+SIMD_INLINE void tile_last_step(tile_sums sums, tile_shape shape, const char *const starts[],
+                                ptrdiff_t offset, ptrdiff_t rest, const char *panel) {
+  const ptrdiff_t counted = shape.fold * WORD_BYTES - rest;
+  vint fresh = (vint_lane_indices() & (shape.fold - 1)) * WORD_BYTES >= (int32_t)counted;
+  tile_step(sums, shape, starts, offset - counted, fresh, panel);
+}
+
 #ifdef TILE_BY_LANE
 /* Assembly, since GCC would broadcast explicitly, and both compilers would move the loads. */
 SIMD_INLINE tile_vector multiply_by_lane(tile_vector sum, tile_vector weights, tile_vector words,
@@ -186,9 +194,7 @@ SIMD_INLINE void tile_accumulate(tile_sums sums, tile_shape shape, const char *c
         tile_prefetch(prefetch, shape.width);
     }
     if (rest) {
-      vint fresh =
-          (vint_lane_indices() & (shape.fold - 1)) * WORD_BYTES >= (int32_t)(stride - rest);
-      tile_step(sums, shape, starts, end + rest - stride, fresh, panel);
+      tile_last_step(sums, shape, starts, end, rest, panel);
       panel += panel_stride;
     }
   }

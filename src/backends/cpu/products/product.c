@@ -13,6 +13,18 @@ enum {
 
 static size_t divide_up(size_t count, size_t unit) { return (count + unit - 1) / unit; }
 
+/* NULL if there is none for such panels, or if the widest would be worth fetching ahead. */
+static const pipelined_tile *pipelined_for(const product *p, const matrix_tile *tile) {
+  size_t widest = p->kernels->tiles->columns, columns = p->columns < widest ? p->columns : widest;
+  if (p->depth < PIPELINED_DEPTH || p->taps == 0 ||
+      p->taps * p->depth * columns * sizeof(float) >= PREFETCHED_WEIGHTS)
+    return NULL;
+  for (const pipelined_tile *t = p->kernels->pipelined; t && t->rows; t++)
+    if (t->columns == tile->columns && t->fold == tile->fold)
+      return t;
+  return NULL;
+}
+
 /* Of one tile of that height: each step is bound by its multiplies, its loads or their latency. */
 static double tile_cost(const product *p, const matrix_tile *tile, size_t height) {
   double rows = (double)height, width = (double)(tile->columns * tile->fold / p->kernels->lanes);
@@ -20,7 +32,7 @@ static double tile_cost(const product *p, const matrix_tile *tile, size_t height
   double step = fmax(fmax(rows * width, loads), SUMS_IN_FLIGHT) + 0.1 * loads;
   double unfolding = tile->fold > 1 ? 2 * (width + log2((double)tile->fold)) : 0;
   return step * (double)(p->taps * divide_up(p->depth, tile->fold)) +
-         rows * (2 + width + unfolding);
+         rows * (pipelined_for(p, tile) ? unfolding / 4 : 2 + width + unfolding);
 }
 
 static double row_cost(const product *p, const matrix_tile *tile) {
@@ -161,6 +173,11 @@ double product_cost(const product *p, size_t rows) {
   return (double)panels * panel_cost(p, p->tile, rows) + panel_cost(p, p->last_tile, rows);
 }
 
+size_t product_tile_rows(const product *p) {
+  const pipelined_tile *pipelined = pipelined_for(p, p->tile);
+  return pipelined ? pipelined->rows : p->tile->heights[0].rows;
+}
+
 size_t product_block_rows(const product *p) {
   /* A multiple of every tile's height. */
   enum { WHOLE_TILES = 120 };
@@ -230,11 +247,23 @@ void product_share_rows(const product *p, const matrix_tile *kind, const float *
                               rest, prefetch};
 }
 
+/* Whether a last tile that is only partly filled adds little to the time. */
+static bool wastes_little(size_t rows, size_t height) {
+  enum { SHARE = 16 };
+  return rows >= SHARE * height || (divide_up(rows, height) * height - rows) * SHARE < rows;
+}
+
 void product_run_series(const product *p, const matrix_tile *kind, const matrix_job *first,
                         product_series series) {
+  size_t size = matrix_panel_size(kind, p->taps, p->depth);
+  const pipelined_tile *pipelined = pipelined_for(p, kind);
+  if (pipelined && wastes_little(first->rows.count, pipelined->rows)) {
+    pipelined->multiply(first, &(matrix_series){series.count, series.input_step, series.output_step,
+                                                (ptrdiff_t)size});
+    return;
+  }
   product_share shares[2];
   product_share_rows(p, kind, first->panel, first->rows.count, shares);
-  size_t size = matrix_panel_size(kind, p->taps, p->depth);
   matrix_job tall = *first, shorter = *first;
   tall.rows.count = shares[0].rows;
   tall.prefetch = shares[0].prefetch;

@@ -48,6 +48,9 @@ product_panel product_panel_at(const product *p, size_t column);
 /* The time for that many rows, in multiplies of one vector. */
 double product_cost(const product *p, size_t rows);
 
+/* The rows that its fastest tile takes at once. */
+size_t product_tile_rows(const product *p);
+
 /* How many rows to multiply at once, so that they stay in the cache from one panel to the next. */
 size_t product_block_rows(const product *p);
 

@@ -185,7 +185,7 @@ static int64_t choose_batch_tiles(const winograd *w) {
     return WINOGRAD_FUSED_TILES;
   int64_t tile_bytes = winograd_point_count(w->weights.variant) * (w->input_width + w->sum_width) *
                        (int64_t)sizeof(float);
-  int64_t height = (int64_t)w->weights.product.tile->heights[0].rows;
+  int64_t height = (int64_t)product_tile_rows(&w->weights.product);
   int64_t most = winograd_weights_recipe(&w->weights).size <= RESIDENT_WEIGHTS
                      ? max_i64(SMALL_BATCH / tile_bytes, 2 * height)
                      : max_i64(LARGE_BATCH / tile_bytes, 5 * height);

@@ -66,12 +66,27 @@ SIMD_INLINE void vint_store_16(void *to, vint v) {
   _mm256_storeu_si256(to, _mm512_cvtepi32_epi16((__m512i)v));
 }
 
+/* The first `count` lanes. A loop that keeps this saves working it out for each load and store. */
+typedef __mmask16 lane_mask;
+
+SIMD_INLINE lane_mask first_lanes(size_t count) {
+  return (lane_mask)_bzhi_u32(UINT16_MAX, (unsigned)count);
+}
+
+SIMD_INLINE vfloat vfloat_load_masked(const float *from, lane_mask mask) {
+  return _mm512_maskz_loadu_ps(mask, from);
+}
+
+SIMD_INLINE void vfloat_store_masked(float *to, vfloat v, lane_mask mask) {
+  _mm512_mask_storeu_ps(to, mask, v);
+}
+
 SIMD_INLINE vfloat vfloat_load_partial(const float *from, size_t count) {
-  return _mm512_maskz_loadu_ps((__mmask16)_bzhi_u32(UINT16_MAX, (unsigned)count), from);
+  return vfloat_load_masked(from, first_lanes(count));
 }
 
 SIMD_INLINE void vfloat_store_partial(float *to, vfloat v, size_t count) {
-  _mm512_mask_storeu_ps(to, (__mmask16)_bzhi_u32(UINT16_MAX, (unsigned)count), v);
+  vfloat_store_masked(to, v, first_lanes(count));
 }
 
 SIMD_INLINE vbyte vbyte_load_partial(const void *from, size_t size) {
