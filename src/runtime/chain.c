@@ -11,6 +11,7 @@ typedef struct candidate {
   const task *tasks;
   int length;
   chain chain;
+  double row_seconds[MAX_LINKS], meeting_seconds[MAX_LINKS];
 } candidate;
 
 static const step *step_at(const candidate *c, int link) { return c->tasks[link].steps[0].step; }
@@ -96,8 +97,7 @@ static int plan_part(candidate *c, range rows, int64_t height, band *bands, doub
       windows[link] = (window_state){first, fresh[link].end};
       chain_link *l = &c->chain.links[link];
       l->window_rows = link == last ? 0 : max_i64(l->window_rows, fresh[link].end - first);
-      const step *s = step_at(c, link);
-      *seconds += step_seconds(s) * (double)range_size(fresh[link]) / (double)s->rows;
+      *seconds += c->row_seconds[link] * (double)range_size(fresh[link]);
     }
   }
   return count;
@@ -135,13 +135,23 @@ static double band_bytes(const candidate *c, int64_t height) {
   return bytes;
 }
 
-/* The tallest band that fits the cache; 0 if none does. */
-static int64_t band_height(const candidate *c, const engine *e) {
+/* The tallest band that fits in so many bytes; 0 if none does. */
+static int64_t height_within(const candidate *c, double room) {
   const step *last = step_at(c, c->length - 1);
-  double room = 0.6 * (double)e->cache_bytes;
   double fixed = band_bytes(c, 0);
   int64_t height = (int64_t)((room - fixed) / (band_bytes(c, 1) - fixed));
   return clamp_i64(height / last->row_grain * last->row_grain, 0, last->rows);
+}
+
+static int64_t cached_height(const candidate *c, const engine *e) {
+  return height_within(c, 0.6 * (double)e->cache_bytes);
+}
+
+/* Threads can gain from a chain even if its bands overflow the cache. */
+static int64_t band_height(const candidate *c, const engine *e) {
+  int64_t height = cached_height(c, e);
+  bool may_overflow = height == 0 && c->schedule->uses_threads;
+  return may_overflow ? height_within(c, 3 * (double)e->cache_bytes) : height;
 }
 
 static int part_count(const candidate *c, const engine *e) {
@@ -187,18 +197,17 @@ static double saving(candidate *c, const engine *e) {
     return 0;
   double bands = (double)ceil_div(step_at(c, c->length - 1)->rows, height);
   double seconds = -halo_seconds(c, parts);
+  bool is_cached = cached_height(c, e) > 0;
   for (int link = 0; link < c->length; link++) {
-    const step *s = step_at(c, link);
     const tensor_info *result = &result_at(c, link)->info;
-    double pixel_seconds = step_seconds(s) / (double)info_product(result, 0, 3);
+    double pixel_seconds = c->row_seconds[link] / (double)result->dims[2];
     seconds -= bands * (BAND_SECONDS + WASTED_PIXELS * pixel_seconds);
     /* Of a tensor that is small beside the cache, most is still there when the next step reads
        it. */
     double spilled = (double)info_bytes(result) - 0.3 * (double)e->cache_bytes * threads;
-    if (link < c->length - 1 && spilled > 0)
+    if (link < c->length - 1 && spilled > 0 && is_cached)
       seconds += spilled * SPILL_SECONDS_PER_BYTE;
-    if (threads > 1)
-      seconds += threads * meeting_seconds(c, link);
+    seconds += threads * c->meeting_seconds[link];
   }
   return seconds;
 }
@@ -223,6 +232,8 @@ static bool extend(candidate *c, const int *readers, int *unread) {
     unread[source] -= reads(s, result_at(c, source));
     is_closed &= unread[source] == 0;
   }
+  c->row_seconds[link] = step_seconds(s) / (double)s->rows;
+  c->meeting_seconds[link] = c->schedule->uses_threads ? meeting_seconds(c, link) : 0;
   return is_closed;
 }
 

@@ -9,7 +9,7 @@
 /* These are for cores that share no cache, as on a server's separate dies. A byte that crosses is
    fetched by one core, and later taken back by the other to be written again. */
 #define MEETING_SECONDS 0.7e-6
-#define CROSSING_BYTES_PER_SECOND 7e9
+#define CROSSING_BYTES_PER_SECOND 5e9
 
 double node_seconds(const node *n);
 double step_seconds(const step *s);

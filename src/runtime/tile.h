@@ -20,13 +20,20 @@ static inline bool thread_may_continue(watch *w, int thread, double work) {
   return thread == 0 ? watch_allows(w, work) : !watch_is_stopped(w);
 }
 
-/* The `index`th of `cuts` nearly equal pieces of `size`, cut at multiples of `grain`. */
+/* The multiple of `grain` that is nearest to an even cut, so that steps with different grains give
+   each thread nearly the same rows. No piece is left empty. */
+static inline int64_t cut_position(int64_t size, int64_t grain, int cuts, int index) {
+  int64_t nearest = (int64_t)((double)size * index / ((double)grain * cuts) + 0.5);
+  return index == cuts ? size
+                       : clamp_i64(nearest, index, ceil_div(size, grain) - (cuts - index)) * grain;
+}
+
+/* The `index`th of `cuts` nearly equal pieces of `size`. There are at most as many as grains. */
 static inline range range_cut(int64_t size, int64_t grain, int cuts, int index) {
   if (cuts == 1)
     return (range){0, size};
-  int64_t grains = ceil_div(size, grain);
-  return (range){min_i64(ceil_div(grains * index, cuts) * grain, size),
-                 min_i64(ceil_div(grains * (index + 1), cuts) * grain, size)};
+  return (range){cut_position(size, grain, cuts, index),
+                 cut_position(size, grain, cuts, index + 1)};
 }
 
 #endif

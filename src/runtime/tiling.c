@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "runtime/chain.h"
+#include "runtime/tile.h"
 
 /* Tiles beyond one for each thread even out their speeds, but repeat some of a step's set-up. */
 #define SHORTEST_SPARE_TILE 40e-6
@@ -41,7 +42,9 @@ static void weigh_cut(unit *u, sharing how, int64_t size, int64_t grain, int thr
   int64_t grains = ceil_div(size, grain);
   int cuts = (int)min_i64(min_i64(threads, grains), (int64_t)(seconds / MEETING_SECONDS));
   u->cuts[how] = (int)max_i64(cuts, 1);
-  double largest = (double)min_i64(ceil_div(grains, u->cuts[how]) * grain, size) / (double)size;
+  double largest = 0;
+  for (int i = 0; i < cuts; i++)
+    largest = fmax(largest, (double)range_size(range_cut(size, grain, cuts, i)) / (double)size);
   u->seconds[how] =
       cuts > 1 ? (seconds - repeated_seconds) * largest + repeated_seconds + MEETING_SECONDS
                : INFINITY;

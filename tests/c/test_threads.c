@@ -1,8 +1,9 @@
-/* The thread pool, and the choice between running alone and sharing. */
+/* The thread pool, the cutting of work, and the choice between running alone and sharing. */
 #include <stdatomic.h>
 
 #include "base/pool.h"
 #include "runtime/pace.h"
+#include "runtime/tile.h"
 #include "testing.h"
 
 enum { JOBS = 6, MOST_TILES = 19 };
@@ -13,10 +14,10 @@ typedef struct tally {
   atomic_int *early;
 } tally;
 
-static void count_call(const void *context, int job, int tile, int thread) {
+static void count_call(const void *context, int job, int index, int thread) {
   (void)thread;
   const tally *t = context;
-  int calls = ++t->calls[job * MOST_TILES + tile];
+  int calls = ++t->calls[job * MOST_TILES + index];
   for (int before = 0; job > 0 && before < tiles[job - 1]; before++)
     *t->early += t->calls[(job - 1) * MOST_TILES + before] != calls;
 }
@@ -38,6 +39,22 @@ static void each_tile_runs_once_after_the_job_before(void **state) {
       assert_int_equal(calls[i], i % MOST_TILES < tiles[i / MOST_TILES] ? RUNS : 0);
     fixture_end(&f);
   }
+}
+
+static void cuts_are_near_even_and_leave_no_piece_empty(void **state) {
+  (void)state;
+  assert_int_equal(range_cut(33, 8, 2, 0).end, 16);
+  for (int size = 1; size < 70; size++)
+    for (int grain = 1; grain < 10; grain++)
+      for (int cuts = 1; cuts <= ceil_div(size, grain); cuts++) {
+        range piece = {0, 0};
+        for (int i = 0; i < cuts; i++) {
+          range next = range_cut(size, grain, cuts, i);
+          assert_true(next.begin == piece.end && next.begin % grain == 0 && next.end > next.begin);
+          piece = next;
+        }
+        assert_int_equal(piece.end, size);
+      }
 }
 
 /* Makes runs that take these microseconds, and gives the part of them that were shared. */
@@ -78,6 +95,7 @@ static void a_stalled_run_misleads_only_briefly(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_tile_runs_once_after_the_job_before),
+      cmocka_unit_test(cuts_are_near_even_and_leave_no_piece_empty),
       cmocka_unit_test(the_faster_way_is_followed_and_the_other_seldom_tried),
       cmocka_unit_test(a_slight_gain_does_not_occupy_other_cores),
       cmocka_unit_test(a_stalled_run_misleads_only_briefly),

@@ -258,6 +258,15 @@ def test_reduce(compare, seed):
 
 
 @pytest.mark.parametrize("dtype", [*BYTES, np.int16, np.uint16])
+@pytest.mark.parametrize("shape", [(1, 14, 14, 200), (2, 61, 93, 3), (3, 29, 17, 37)])
+def test_a_large_image_is_summed_by_rows(compare, shape, dtype):
+    net = Network(shape[3])
+    x = net.input(shape, dtype)
+    fine = {"quantization": (0.0002, int(np.iinfo(dtype).min) + 100)} if shape[0] == 1 else {}
+    compare(net, net.add("reduce", x, function="mean", axes=[1, 2], **fine), 0)
+
+
+@pytest.mark.parametrize("dtype", [*BYTES, np.int16, np.uint16])
 def test_quantize_and_dequantize(compare, dtype):
     net = Network(0)
     ties = np.arange(-300, 300) / 8

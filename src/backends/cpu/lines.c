@@ -202,14 +202,10 @@ static bool reduce_accepts(const node *n) {
          info_elements(x) / info_elements(y) <= MAX_INDEXED_LENGTH;
 }
 
-/* The axes to reduce next. An image's rows are reduced one by one first, so that each thread can
-   take the rows that it wrote. */
-static range next_reduced_axes(const tensor_info *x, unsigned mask) {
+bool is_reduced_by_rows(const tensor_info *x, range axes) {
   enum { LONG_ROW = 12, LARGE_IMAGE = 1 << 15 };
-  range run = next_masked_run(x, mask, 0);
-  bool by_rows = x->rank == 4 && run.begin == 1 && run.end == 3 && x->dims[2] >= LONG_ROW &&
-                 info_elements(x) >= LARGE_IMAGE;
-  return by_rows ? (range){2, 3} : run;
+  return x->rank == 4 && axes.begin == 1 && axes.end == 3 && x->dims[2] >= LONG_ROW &&
+         info_elements(x) >= LARGE_IMAGE;
 }
 
 /* Axes that are not adjacent take a step for each run. */
@@ -226,7 +222,8 @@ static linnet_status reduce_compile(compiler *c, node *n) {
   while (d.output != n->outputs[0]) {
     d.input = d.output;
     tensor_info rest = d.input->info;
-    range run = next_reduced_axes(&rest, mask);
+    range run = next_masked_run(&rest, mask, 0);
+    run.begin += is_reduced_by_rows(&rest, run);
     d.first_axis = (int)run.begin;
     d.end_axis = (int)run.end;
     double length = (double)info_product(&rest, d.first_axis, d.end_axis);

@@ -19,4 +19,8 @@ linnet_status add_line_step(compiler *c, const line_step *description);
    1 may lie within it, but do not make one. */
 range next_masked_run(const tensor_info *x, unsigned mask, int from);
 
+/* Whether these axes are a large image's, whose rows are best reduced one by one first, so that
+   each thread can take the rows that it wrote. */
+bool is_reduced_by_rows(const tensor_info *x, range axes);
+
 #endif

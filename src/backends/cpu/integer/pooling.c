@@ -70,30 +70,53 @@ static bool accepts(const node *n) {
          pooling_accepts(n, (double)info_product(x, (int)axes.begin, (int)axes.end));
 }
 
+static linnet_status add_step(compiler *c, reduction r, value *input, value *output) {
+  const tensor_info *x = &input->info;
+  r.has_pixels = x->rank >= 2 && x->dims[x->rank - 1] == (r.inner == 1 ? r.length : r.inner);
+  const reduction *kept = arena_copy(c->arena, &r, sizeof r);
+  if (!kept)
+    return budget_exhausted(c->arena->budget, c->err);
+  return compiler_add_step(
+      c, &(step){"integer reduce", kept, run,
+                 READS({input, r.has_pixels ? LAYOUT_PIXELS : LAYOUT_DENSE}),
+                 WRITES({output, LAYOUT_DENSE}), .rows = info_elements(x) / (r.length * r.inner),
+                 .channels = r.inner, .channel_grain = r.inner > 1 ? MEMORY_ALIGNMENT : 0,
+                 .seconds = 3e-11 * (double)info_elements(x)});
+}
+
+static linnet_status add_steps_by_rows(compiler *c, reduction whole, node *n) {
+  const int64_t *dims = node_input(n, 0)->dims;
+  value *parts;
+  TRY(compiler_temporary(c, &(tensor_info){LINNET_INT32, 4, {dims[0], dims[1], 1, dims[3]}},
+                         &parts));
+  reduction row = whole;
+  row.length = dims[2];
+  row.pooling.result = POOL_RESULT_PART;
+  TRY(add_step(c, row, node_value(n, 0), parts));
+  whole.kernel = cpu_kernels(c)->quantized_pool->add_parts;
+  whole.length = dims[1];
+  whole.pooling.flip = whole.pooling.zero_point = 0;
+  return add_step(c, whole, parts, n->outputs[0]);
+}
+
 static linnet_status compile(compiler *c, node *n) {
   const linnet_reduce *reduce = n->descriptor;
   const tensor_info *x = node_input(n, 0);
   range axes = next_masked_run(x, reduce_mask(n), 0);
-  reduction *r;
-  TRY_NEW(r, c->arena, 1, c->err);
-  r->length = info_product(x, (int)axes.begin, (int)axes.end);
-  r->inner = info_product(x, (int)axes.end, x->rank);
-  r->divisor = reduce->function == LINNET_REDUCE_MEAN ? (double)r->length : 1;
-  r->has_pixels = x->rank >= 2 && x->dims[x->rank - 1] == (r->inner == 1 ? r->length : r->inner);
+  reduction r = {.length = info_product(x, (int)axes.begin, (int)axes.end),
+                 .inner = info_product(x, (int)axes.end, x->rank)};
+  r.divisor = reduce->function == LINNET_REDUCE_MEAN ? (double)r.length : 1;
   pool_result result = reduce->function >= LINNET_REDUCE_ARGMIN ? POOL_RESULT_INDEX
                        : reduce->function >= LINNET_REDUCE_MIN  ? POOL_RESULT_GREATEST
                                                                 : POOL_RESULT_SUM;
   bool least = reduce->function == LINNET_REDUCE_MIN || reduce->function == LINNET_REDUCE_ARGMIN;
-  r->kernel = pooling_choose(cpu_kernels(c), n, result, least, &r->pooling);
-  r->pooling.last_index = reduce->last_index;
-  if (r->inner == 1)
-    r->kernel = cpu_kernels(c)->quantized_pool->along;
-  return compiler_add_step(
-      c, &(step){"integer reduce", r, run,
-                 READS({node_value(n, 0), r->has_pixels ? LAYOUT_PIXELS : LAYOUT_DENSE}),
-                 WRITES({n->outputs[0], LAYOUT_DENSE}), .rows = info_product(x, 0, (int)axes.begin),
-                 .channels = r->inner, .channel_grain = r->inner > 1 ? MEMORY_ALIGNMENT : 0,
-                 .seconds = 3e-11 * (double)info_elements(x)});
+  r.kernel = pooling_choose(cpu_kernels(c), n, result, least, &r.pooling);
+  r.pooling.last_index = reduce->last_index;
+  if (r.inner == 1)
+    r.kernel = cpu_kernels(c)->quantized_pool->along;
+  if (result == POOL_RESULT_SUM && is_reduced_by_rows(x, axes))
+    return add_steps_by_rows(c, r, n);
+  return add_step(c, r, node_value(n, 0), n->outputs[0]);
 }
 
 const cpu_rule integer_reduce_rules[] = {{&op_reduce, accepts, compile}, {0}};

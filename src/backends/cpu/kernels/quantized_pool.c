@@ -12,6 +12,10 @@ SIMD_INLINE int32_t index_flip(const quantized_pooling *q) {
   return q->last_index ? 0 : (1 << index_bits(q->size)) - 1;
 }
 
+SIMD_INLINE bool is_sum(const quantized_pooling *q) {
+  return q->result == POOL_RESULT_SUM || q->result == POOL_RESULT_PART;
+}
+
 SIMD_INLINE vint take(vint so_far, vint x, vint indices, size_t size, bool sums) {
   return sums ? so_far + x : vint_max(so_far, x << index_bits(size) | indices);
 }
@@ -24,9 +28,13 @@ static void store_results(const pool_job *job, vint pooled, ptrdiff_t place, siz
     vint_store_wide_upto((int64_t *)job->output + place, indices, count);
     return;
   }
-  bool sums = q->result == POOL_RESULT_SUM;
+  bool sums = is_sum(q);
   int32_t taps = sums ? (int32_t)(job->taps[0] * job->taps[1] * job->taps[2]) : 1;
   vint centered = (sums ? pooled : pooled >> index_bits(q->size)) - taps * q->zero_point;
+  if (q->result == POOL_RESULT_PART) {
+    vfloat_store_upto((float *)job->output + place, (vfloat)centered, count);
+    return;
+  }
   /* Dividing, unlike multiplying by a reciprocal, keeps ties exact. */
   vdoubles steps =
       vdoubles_times_over(vint_to_doubles(centered), q->scale, job->divisor * q->output_scale);
@@ -112,7 +120,7 @@ SIMD_INLINE void pool_along(const pool_job *job, size_t size, bool sums) {
 }
 
 SIMD_INLINE void specialise(const pool_job *job, void (*pool)(const pool_job *, size_t, bool)) {
-  bool sums = job->quantized->result == POOL_RESULT_SUM;
+  bool sums = is_sum(job->quantized);
   if (job->quantized->size == 1)
     sums ? pool(job, 1, true) : pool(job, 1, false);
   else
@@ -120,6 +128,7 @@ SIMD_INLINE void specialise(const pool_job *job, void (*pool)(const pool_job *, 
 }
 
 static void across(const pool_job *job) { specialise(job, pool_across); }
+static void add_parts(const pool_job *job) { pool_across(job, sizeof(int32_t), true); }
 static void along(const pool_job *job) { specialise(job, pool_along); }
 
 /* `square` is the window's side if that is known, and otherwise 0. */
@@ -164,4 +173,4 @@ static void pick_bytes(const pool_job *job) {
     pick_pixels(*job, 0);
 }
 
-const quantized_pool_kernels KERNELS(quantized_pool) = {across, along, pick_bytes};
+const quantized_pool_kernels KERNELS(quantized_pool) = {across, along, add_parts, pick_bytes};
