@@ -12,10 +12,12 @@
 #define SPIN_SECONDS 100e-6
 
 /* A worker that loses its core in the middle of a tile holds the caller up. So one that has lost
-   more than a little time stays out of the work for some multiple of that. */
+   more than a little time stays out of the work: briefly at first, since even an idle machine has
+   its interruptions, and longer each time, until it has been left alone for a while. */
 #define LEAST_LOST_SECONDS 1e-3
-#define REST_PER_LOST_SECOND 10
+#define FIRST_REST_SECONDS 1e-3
 #define LONGEST_REST_SECONDS 50e-3
+#define CALM_SECONDS 20e-3
 
 /* The tiles of all jobs are numbered in one sequence, so a thread that comes late with an old job's
    numbers finds them all taken. */
@@ -135,7 +137,7 @@ static moment moment_now(void) {
 }
 
 static void rest(pool *p, double seconds) {
-  double end = seconds_on(CLOCK_REALTIME) + fmin(seconds, LONGEST_REST_SECONDS);
+  double end = seconds_on(CLOCK_REALTIME) + seconds;
   struct timespec until = {(time_t)end, (long)(fmod(end, 1) * 1e9)};
   pthread_mutex_lock(&p->lock);
   if (!p->stopping)
@@ -143,15 +145,25 @@ static void rest(pool *p, double seconds) {
   pthread_mutex_unlock(&p->lock);
 }
 
-static void rest_if_crowded(pool *p, moment *since) {
-  if (clock_seconds() - since->wall < LEAST_LOST_SECONDS)
+typedef struct crowding {
+  moment since;
+  double next_rest, calm; /* the second is the time that it has run since its last rest */
+} crowding;
+
+static void rest_if_crowded(pool *p, crowding *c) {
+  if (clock_seconds() - c->since.wall < LEAST_LOST_SECONDS)
     return;
   moment now = moment_now();
-  double lost = (now.wall - since->wall) - (now.running - since->running);
-  bool is_crowded = lost > LEAST_LOST_SECONDS && lost > (now.wall - since->wall) / 4;
-  if (is_crowded)
-    rest(p, REST_PER_LOST_SECOND * lost);
-  *since = is_crowded ? moment_now() : now;
+  double elapsed = now.wall - c->since.wall;
+  double lost = elapsed - (now.running - c->since.running);
+  if (lost < LEAST_LOST_SECONDS || lost < elapsed / 4) {
+    c->since = now;
+    c->calm += elapsed;
+    return;
+  }
+  double seconds = c->calm > CALM_SECONDS ? FIRST_REST_SECONDS : c->next_rest;
+  rest(p, seconds);
+  *c = (crowding){moment_now(), fmin(4 * seconds, LONGEST_REST_SECONDS)};
 }
 
 /* The system likes to wake a thread on the core of the one that woke it, where it is of no use. */
@@ -169,15 +181,15 @@ static void leave_callers_core(const pool *p) {
 static void *worker_main(void *argument) {
   worker *self = argument;
   pool *p = self->pool;
-  moment since = moment_now();
+  crowding c = {moment_now(), FIRST_REST_SECONDS};
   for (;;) {
     leave_callers_core(p);
     ticket seen = work_on_job(p, (int)(self - p->workers));
-    rest_if_crowded(p, &since);
+    rest_if_crowded(p, &c);
     if (p->stopping)
       return NULL;
     if (await_job(p, seen))
-      since = moment_now();
+      c.since = moment_now();
   }
 }
 
