@@ -53,6 +53,7 @@ typedef enum linnet_op {
   LINNET_OP_GRID_SAMPLE,
   LINNET_OP_IF, /* none: (condition, captured...); both subgraphs take the captured values */
   LINNET_OP_LOOP,
+  LINNET_OP_BLOCK_MATMUL,
   LINNET_OP_COUNT
 } linnet_op;
 
@@ -200,6 +201,13 @@ typedef struct linnet_matmul {
   bool transpose_a, transpose_b;
   linnet_dynamic_quantization quantize_input;
 } linnet_matmul;
+
+/* (x [..., K], uint8 codes [N, blocks, bytes], scales [N, blocks], [zero points [N, blocks]]) ->
+   [..., N]. A weight is (code - zero point) * scale, and the zero point is by default half a code's
+   range. A byte's first code is in its lowest bits, and the last block may reach beyond K. */
+typedef struct linnet_block_matmul {
+  int64_t bits; /* of a code: 2, 4 or 8; 0 means 4 */
+} linnet_block_matmul;
 
 /* Windows and reductions */
 

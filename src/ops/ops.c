@@ -41,6 +41,7 @@ static const op *const ops[LINNET_OP_COUNT] = {
     [LINNET_OP_GRID_SAMPLE] = &op_grid_sample,
     [LINNET_OP_IF] = &op_if,
     [LINNET_OP_LOOP] = &op_loop,
+    [LINNET_OP_BLOCK_MATMUL] = &op_block_matmul,
 };
 
 const op *op_from_id(linnet_op id) { return (unsigned)id < LINNET_OP_COUNT ? ops[id] : NULL; }

@@ -54,7 +54,7 @@ static void check_kernel(depthwise_function *kernel, depthwise_axis y, depthwise
   expect_finished(&result, 1e-5F);
 }
 
-static void check_blocks(const cpu_isa *isa, int taps, int stride, int dilation) {
+static void check_channel_blocks(const cpu_isa *isa, int taps, int stride, int dilation) {
   check_kernel(isa->depthwise->choose(taps, stride, dilation),
                random_axis(3, random_int(1, 4), random_int(1, 3), random_int(1, 3)),
                random_axis(27, taps, stride, dilation));
@@ -63,8 +63,8 @@ static void check_blocks(const cpu_isa *isa, int taps, int stride, int dilation)
 void check_depthwise(const cpu_isa *isa) {
   for (int taps = 3; taps <= 7; taps += 2)
     for (int stride = 1; stride <= 2; stride++)
-      check_blocks(isa, taps, stride, 1);
-  check_blocks(isa, random_int(1, 9), random_int(1, 3), random_int(1, 3));
+      check_channel_blocks(isa, taps, stride, 1);
+  check_channel_blocks(isa, random_int(1, 9), random_int(1, 3), random_int(1, 3));
 }
 
 void check_depthwise_sweep(const cpu_isa *isa) {

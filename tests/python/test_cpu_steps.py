@@ -73,8 +73,8 @@ class Graph:
         ]
         results = [onnx.ValueInfoProto(name=name) for name in outputs]
         graph = helper.make_graph(self.nodes, "test", inputs, results, self.constants)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 23)])
-        return model.SerializeToString()
+        imports = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(graph, opset_imports=imports).SerializeToString()
 
     def check(self, *outputs, tolerance=1e-5):
         """Returns the kernels that ran."""
@@ -597,3 +597,19 @@ def test_a_large_image_is_reduced_by_rows_alike_on_any_threads(function):
     np.testing.assert_array_equal(alone, shared)
     expected = getattr(x.astype(float), function)(axis=(1, 2))
     np.testing.assert_allclose(alone.reshape(2, 52), expected, rtol=0, atol=1e-7)
+
+
+@pytest.mark.parametrize("bits, block", [(4, 32), (4, 256), (2, 16), (8, 16)])
+@pytest.mark.parametrize("rows, depth, columns", [(1, 900, 777), (3, 5, 3), (13, 600, 81)])
+@pytest.mark.parametrize("has_zero_points", [False, True])
+def test_block_quantized_weights(bits, block, rows, depth, columns, has_zero_points):
+    g, shape = Graph(depth), (columns, -(-depth // block))
+    wide = g.numbers((rows, depth + 3))
+    wide[1:3, 2] = [np.nan, np.inf][: rows - 1]
+    operands = [g.numbers((*shape, block * bits // 8), np.uint8), g.numbers(shape) / 2**bits]
+    operands += [g.numbers(shape) + 2 ** (bits - 1)] if has_zero_points else []
+    sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
+    x = g.Slice(g.feed(wide), [1], [1 + depth], [1])
+    y = g.MatMulNBits(x, *operands, domain="com.microsoft", **sizes)
+    kernel = "block matrix" if rows > 5 else "interleave + block vector"
+    assert g.check(y, tolerance=1e-4) == [kernel]

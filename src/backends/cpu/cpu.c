@@ -8,6 +8,7 @@
   X(convolution)                                                                                   \
   X(transposed)                                                                                    \
   X(product)                                                                                       \
+  X(block_product)                                                                                 \
   X(resize)                                                                                        \
   X(pad)                                                                                           \
   X(prepare_image)                                                                                 \

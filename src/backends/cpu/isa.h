@@ -14,6 +14,7 @@
   X(winograd, isa)                                                                                 \
   X(matrix, isa)                                                                                   \
   X(paired, isa)                                                                                   \
+  X(blocks, isa)                                                                                   \
   X(elementwise, isa)                                                                              \
   X(move, isa)                                                                                     \
   X(lines, isa)                                                                                    \

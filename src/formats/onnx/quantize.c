@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "formats/onnx/operators.h"
+#include "ops/shape.h"
 
 static bool is_single(const value *x) { return info_elements(&x->info) == 1; }
 
@@ -171,18 +172,20 @@ static value *lower_matmul_nbits(builder *b, call *c) {
   if (attribute_int(c, "weight_prepacked", 0))
     return call_refuse(c, "weights that are packed for a GPU");
   value *x = call_input(c, 0), *zero_points = call_optional(c, 3);
-  if (!zero_points)
-    zero_points = emit_scalar(b, LINNET_UINT8, 1 << (bits - 1));
-  else if (zero_points->info.dtype == LINNET_UINT8)
-    zero_points =
-        unpacked(b, emit_reshape(b, zero_points, LIST(columns, -1)), bits, emit_integer(b, blocks));
-  /* Each block is a row here, so that its scale needs no repeating. */
-  value *stored = emit_reshape(b, call_input(c, 1), LIST(columns * blocks, -1));
-  scaling s = {emit_reshape(b, call_input(c, 2), LIST(-1)), emit_reshape(b, zero_points, LIST(-1))};
-  value *weights =
-      onnx_dequantize(c, unpacked(b, stored, bits, emit_integer(b, block)), s, x->info.dtype);
-  weights = emit_slice(b, emit_reshape(b, weights, LIST(columns, -1)), 1, 0, depth);
-  return emit_matmul(b, x, weights, true, call_optional(c, 5));
+  if (x->info.rank > 0 && !dims_agree(x->info.dims[x->info.rank - 1], depth))
+    return builder_fail(b, LINNET_ERROR_MODEL, "the rows of %s are not K=%" PRId64 " long",
+                        info_phrase(&x->info).chars, depth);
+  if (zero_points) {
+    zero_points = emit_reshape(b, zero_points, LIST(columns, -1));
+    if (zero_points->info.dtype == LINNET_UINT8)
+      zero_points = unpacked(b, zero_points, bits, emit_integer(b, blocks));
+    zero_points = emit_cast(b, zero_points, LINNET_FLOAT32);
+  }
+  value *codes = emit_reshape(b, call_input(c, 1), LIST(columns, blocks, block / (8 / bits)));
+  value *scales = emit_reshape(b, call_input(c, 2), LIST(columns, blocks));
+  value *y = emit(b, &(recipe){&op_block_matmul, &(linnet_block_matmul){bits},
+                               INPUTS(x, codes, scales, zero_points)});
+  return call_optional(c, 5) ? plus(b, y, call_input(c, 5)) : y;
 }
 
 static value *lower_gather_blocks(builder *b, call *c) {

@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from onnx_cases import MICROSOFT, Case, fixed, floats, integers, weights
+import linnet
+from onnx_cases import MICROSOFT, Case, fixed, floats, integers, load, weights
 
 HIDDEN = floats(2, 5, 32)
 I32, U8 = np.int32, np.uint8
@@ -120,3 +121,35 @@ CASES = [*fused(), *normalizations(), *attentions(), *rotary(), *block_quantized
 @pytest.mark.parametrize("one", CASES, ids=str)
 def test_operator(one):
     one.check()
+
+
+def test_packed_weights_stay_packed_through_saving(tmp_path):
+    operands = floats(2, 64), fixed(integers(0, 256, 7, 2, 16), U8), weights(7, 2)
+    one = case("MatMulNBits", *operands, K=64, N=7, bits=4, block_size=32)
+    linnet.Model(one.model().SerializeToString()).save(tmp_path / "packed.linnet")
+    assert [node.op for node in linnet.Model(tmp_path / "packed.linnet").nodes()] == [
+        "block_matmul"
+    ]
+    (saved,), (read,) = (
+        linnet.Session(tmp_path / "packed.linnet").run([operands[0]]),
+        load(one.model()).run([operands[0]]),
+    )
+    np.testing.assert_array_equal(saved, read)
+
+
+def test_packed_weights_in_half_precision():
+    operands = (
+        floats(2, 64, dtype=np.float16),
+        fixed(integers(0, 256, 7, 2, 16), U8),
+        fixed(floats(7, 2) / 50, np.float16),
+    )
+    half = case("MatMulNBits", *operands, K=64, N=7, bits=4, block_size=32, tolerance=5e-3)
+    half.check()
+    assert all(step.backend == "cpu" for step in load(half.model()).profile([operands[0]]))
+
+
+@pytest.mark.parametrize("depth", [63, 96])
+def test_packed_weights_need_rows_of_their_depth(depth):
+    operands = floats(2, depth), fixed(integers(0, 256, 7, 2, 16), U8), weights(7, 2)
+    with pytest.raises(linnet.Error, match="K=64"):
+        load(case("MatMulNBits", *operands, K=64, N=7, bits=4, block_size=32).model())
