@@ -8,6 +8,9 @@
 /* A narrower part of a concatenation saves less than a convolution of its own costs. */
 enum { FEWEST_CHANNELS = 32 };
 
+/* Where the shapes come after loading, each run packs the parts of the weights. */
+enum { FEWEST_PIXELS = 64 };
+
 static bool takes_means(const node *n) {
   const linnet_resize *resize = n->descriptor;
   return resize->sampling != LINNET_SAMPLE_REGION && resize->sampling != LINNET_SAMPLE_SHIFTED &&
@@ -50,8 +53,9 @@ static value *convolve_first(builder *b, node *n) {
 static value *convolve_part_first(builder *b, node *n) {
   value *x = node_value(n, 0), *filter = node_value(n, 1);
   const node *concat = made_by(x, &op_concat);
-  if (!concat || !is_float_pointwise(n) || !unshared(filter) || !filter->constant ||
-      !is_real(filter) || channels_of(filter) != channels_of(x) ||
+  if (!concat || !is_float_pointwise(n) || !unshared(filter) || !info_is_static(&filter->info) ||
+      info_product(&x->info, 0, x->info.rank - 1) < FEWEST_PIXELS || !is_real(filter) ||
+      channels_of(filter) != channels_of(x) ||
       axis_index(((const linnet_axis *)concat->descriptor)->axis, x->info.rank) != x->info.rank - 1)
     return NULL;
   for (int last = 0; last < 2 && concat->input_count > 1; last++) {
@@ -121,7 +125,7 @@ static value *enlarge_slice_by_slice(builder *b, node *n) {
   return emit_reshape(b, emit_concat(b, slices, (int)depth.size, 1), static_dims(y));
 }
 
-/* These make new weights, and run first, since a broadcast would hide the resize from them. */
+/* These run first, since a broadcast would hide the resize from them. */
 const rule splitting_rules[] = {
     {&op_convolution, convolve_part_first},
     {&op_transposed_convolution, enlarge_slice_by_slice},

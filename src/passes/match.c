@@ -112,12 +112,12 @@ int concat_axis(const node *concat) {
   return axis_index(((const linnet_axis *)concat->descriptor)->axis, node_output(concat, 0)->rank);
 }
 
-const node *plain_concat(const value *v) {
+const node *uniform_concat(const value *v) {
   const node *n = made_by(v, &op_concat);
   if (!n || is_per_axis(v))
     return NULL;
   for (int i = 0; i < n->input_count; i++)
-    if (!info_is_static(node_input(n, i)) || !info_same_type(node_input(n, i), &v->info))
+    if (!info_same_type(node_input(n, i), &v->info))
       return NULL;
   return n;
 }

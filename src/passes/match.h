@@ -57,8 +57,8 @@ value *dequantized_from(const value *v);
 /* The float32 convolution, transposed one or product that made a value with one reader. */
 const node *weighted_producer(value *v);
 
-/* The static concatenation that made a value, if it converts nothing. */
-const node *plain_concat(const value *v);
+/* The concatenation that made a value, if it converts nothing. */
+const node *uniform_concat(const value *v);
 int concat_axis(const node *concat);
 
 /* Whether a convolution, of real numbers and static shapes, reads just each output's own pixel. */

@@ -1,32 +1,25 @@
 /* Merges a dense layer, which is a 1x1 convolution or a product with one matrix, with the linear
-   node before it. The new weights are nodes on constants, which folding then evaluates. */
+   node before it. The new weights are nodes too: loading folds them, but where the shapes come
+   later each run computes them. So they must be cheap beside what they save. */
 #include "passes/match.h"
 
-/* Folding multiplies slowly, so a single run must save this many times as much. */
-enum { LEAST_REPAYMENT = 16 };
-
-/* A convolution without groups, or a product with one matrix, whose weights are real constants. */
-static bool is_plain_layer(const node *n) {
-  if (!n || (n->op != &op_convolution && n->op != &op_matmul))
-    return false;
-  const value *x = node_value(n, 0), *y = n->outputs[0];
-  for (int i = 0; i < n->input_count; i++) {
-    const value *v = node_value(n, i);
-    if (v && (!is_real(v) || !info_same_type(&v->info, &y->info) || (i > 0 && !v->constant)))
-      return false;
-  }
-  if (!is_real(y) || !info_is_static(&x->info) || info_elements(&x->info) == 0 ||
-      info_elements(&y->info) <= 0)
-    return false;
-  if (n->op == &op_convolution)
-    return !((const linnet_convolution *)n->descriptor)->quantize_input &&
-           channels_of(node_value(n, 1)) == channels_of(x);
-  const linnet_matmul *matmul = n->descriptor;
-  return !matmul->quantize_input && !matmul->transpose_a && node_input(n, 1)->rank == 2;
-}
+/* The multiplies saved for each that is spent on weights, and the inputs for each weight. */
+enum { LEAST_REPAYMENT = 16, INPUTS_PER_WEIGHT = 4 };
 
 static bool is_dense_layer(const node *n) {
-  return is_plain_layer(n) && (n->op == &op_matmul || is_float_pointwise(n));
+  if (!n || (n->op != &op_convolution && n->op != &op_matmul))
+    return false;
+  const value *y = n->outputs[0];
+  for (int i = 0; i < n->input_count; i++) {
+    const value *v = node_value(n, i);
+    if (v && (!is_real(v) || !info_same_type(&v->info, &y->info) || info_elements(&v->info) <= 0))
+      return false;
+  }
+  if (n->op == &op_convolution)
+    return is_float_pointwise(n) && channels_of(node_value(n, 1)) == channels_of(node_value(n, 0));
+  const linnet_matmul *matmul = n->descriptor;
+  return !matmul->quantize_input && !matmul->transpose_a && node_input(n, 0)->rank >= 2 &&
+         node_input(n, 1)->rank == 2;
 }
 
 /* Whether the weights are [inputs, outputs]. Any others have a row for each output. */
@@ -49,14 +42,14 @@ static value *emit_response(builder *b, const node *n, value *vector) {
 
 static value *merge_layers(builder *b, node *n) {
   const node *first = weighted_producer(node_value(n, 0));
-  if (!is_plain_layer(first) || !is_dense_layer(n))
+  if (!is_dense_layer(first) || !is_dense_layer(n))
     return NULL;
   double middle = (double)channels_of(first->outputs[0]);
   double outputs = (double)channels_of(n->outputs[0]);
   double depth = (double)info_elements(node_input(first, 1)) / middle;
   double pixels = (double)info_elements(node_output(n, 0)) / outputs;
-  double saving = middle * (depth + outputs) - depth * outputs;
-  if (pixels * saving < LEAST_REPAYMENT * depth * middle * outputs)
+  double apart = middle * (depth + outputs), saving = apart - depth * outputs;
+  if (saving < apart / 4 || pixels * saving < LEAST_REPAYMENT * depth * middle * outputs)
     return NULL;
 
   value *weights = emit_matmul(b, emit_rows(b, n), emit_rows(b, first), false, NULL);
@@ -68,8 +61,13 @@ static value *merge_layers(builder *b, node *n) {
   return remake_weighted(b, first, node_value(first, 0), weights, bias);
 }
 
-/* The operand of a function with a constant for each channel, which nothing else reads. */
-static value *adjusted_from(value *v, linnet_binary_function function, value **constant_operand) {
+/* If a dense layer alone reads a function with a constant for each channel, its other operand. */
+static value *adjusted_input(const node *layer, linnet_binary_function function,
+                             value **constant_operand) {
+  value *v = node_value(layer, 0);
+  if (!is_dense_layer(layer) ||
+      info_elements(&v->info) / INPUTS_PER_WEIGHT < info_elements(node_input(layer, 1)))
+    return NULL;
   const node *n = made_by_binary(unshared(v), function);
   for (int side = 0; n && side < 2; side++) {
     value *x = node_value(n, side);
@@ -85,7 +83,7 @@ static value *adjusted_from(value *v, linnet_binary_function function, value **c
    its own size already: from an exact input it may cancel digits that the sum would lose. */
 static value *absorb_input_offset(builder *b, node *n) {
   value *offset = NULL;
-  value *x = is_dense_layer(n) ? adjusted_from(node_value(n, 0), LINNET_ADD, &offset) : NULL;
+  value *x = adjusted_input(n, LINNET_ADD, &offset);
   if (!made_by_binary(x, LINNET_MULTIPLY))
     return NULL;
   return remake_weighted(b, n, x, node_value(n, 1), emit_response(b, n, offset));
@@ -93,8 +91,8 @@ static value *absorb_input_offset(builder *b, node *n) {
 
 static value *absorb_input_scale(builder *b, node *n) {
   value *scale = NULL, *weights = unshared(node_value(n, 1));
-  value *x = is_dense_layer(n) ? adjusted_from(node_value(n, 0), LINNET_MULTIPLY, &scale) : NULL;
-  if (!x || !weights || info_elements(&weights->info) > info_elements(&x->info))
+  value *x = adjusted_input(n, LINNET_MULTIPLY, &scale);
+  if (!x || !weights)
     return NULL;
   scale = emit_reshape(b, scale, has_columns(n) ? LIST(-1, 1) : LIST(-1));
   weights = emit_binary(b, LINNET_MULTIPLY, weights, scale);

@@ -10,7 +10,7 @@ enum { LONGEST_LAYER = 12 };
 static bool joins_weighted_channels(const node *concat) {
   bool joins = concat && concat_axis(concat) == node_output(concat, 0)->rank - 1;
   for (int i = 0; joins && i < concat->input_count; i++)
-    joins = weighted_producer(node_value(concat, i)) && info_elements(node_input(concat, i)) > 0;
+    joins = weighted_producer(node_value(concat, i)) && channels_of(node_value(concat, i)) > 0;
   return joins;
 }
 
@@ -18,7 +18,7 @@ static bool joins_weighted_channels(const node *concat) {
 static value *apply_to_parts(builder *b, node *n) {
   int side = n->op == &op_binary && node_value(n, 0)->constant;
   value *whole = node_value(n, side), *other = node_value(n, 1 - side), *parts[MOST_OPERANDS];
-  const node *concat = plain_concat(unshared(whole));
+  const node *concat = uniform_concat(unshared(whole));
   if (!joins_weighted_channels(concat) || !info_same_type(&whole->info, node_output(n, 0)) ||
       (other && (!is_real(other) || !is_channel_constant(other, whole))))
     return NULL;
@@ -35,18 +35,23 @@ static value *apply_to_parts(builder *b, node *n) {
   return emit_concat(b, parts, concat->input_count, -1);
 }
 
+static bool is_small(const tensor_info *image) {
+  const int64_t *dims = image->dims;
+  return dims[1] >= 0 && dims[2] >= 0 && (double)dims[1] * (double)dims[2] < FEWEST_PIXELS;
+}
+
 /* Wide groups of a 3x3 convolution become one each, so that they can take faster algorithms. */
 static value *split_groups(builder *b, node *n) {
   const linnet_convolution *conv = n->descriptor;
   value *x = node_value(n, 0), *filter = node_value(n, 1), *bias = node_value(n, 2);
   const tensor_info *weights = &filter->info;
   if (!is_real(x) || !is_real(filter) || !is_real(n->outputs[0]) || conv->quantize_input ||
-      !filter->constant || !unshared(filter) || !info_is_static(&x->info) || weights->rank != 4 ||
+      !filter->constant || !unshared(filter) || x->info.rank != 4 || weights->rank != 4 ||
       weights->dims[1] != 3 || weights->dims[2] != 3 || conv->stride[0] > 1 || conv->stride[1] > 1)
     return NULL;
   int64_t inputs = channels_of(filter), groups = inputs < WIDE_GROUP ? 0 : channels_of(x) / inputs;
   if (groups < 2 || groups > MOST_OPERANDS || weights->dims[0] < groups * WIDE_GROUP ||
-      info_product(&x->info, 0, 3) < FEWEST_PIXELS)
+      is_small(&x->info))
     return NULL;
   int64_t outputs = weights->dims[0] / groups;
   value *parts[MOST_OPERANDS];
@@ -62,7 +67,7 @@ static value *split_groups(builder *b, node *n) {
 /* Whether a value joins a concatenation's first `count` parts, one at a time. */
 static bool joins_first_parts(const value *v, const node *concat, int count) {
   for (; count > 1; count--) {
-    const node *pair = plain_concat(v);
+    const node *pair = uniform_concat(v);
     if (!pair || pair->input_count != 2 || concat_axis(pair) != concat_axis(concat) ||
         node_value(pair, 1) != node_value(concat, count - 1))
       return false;
@@ -74,7 +79,7 @@ static bool joins_first_parts(const value *v, const node *concat, int count) {
 /* Each layer of a DenseNet joins all earlier results again. If it appends to the concatenation that
    it was computed from instead, they are all views of the last one. */
 static value *extend_earlier_concat(builder *b, node *n) {
-  if (n->input_count < 3 || !plain_concat(n->outputs[0]))
+  if (n->input_count < 3 || !uniform_concat(n->outputs[0]))
     return NULL;
   value *last = node_value(n, n->input_count - 1), *earlier = last;
   for (int i = 0; i < LONGEST_LAYER && earlier && earlier->producer; i++) {

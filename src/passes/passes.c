@@ -9,7 +9,8 @@ enum { LAYOUT_ROUNDS = 4 };
 #define TIDYING identity_rules, view_rules, slice_rules, shape_rules, arithmetic_rules
 #define RECOGNISING activation_rules, normalization_rules, dilation_rules
 #define SINKING transpose_rules, sinking_rules, group_norm_rules
-#define FINISHING last_transpose_rules, attention_rules, matmul_rules, bias_rules, enlarging_rules
+#define FINISHING                                                                                  \
+  last_transpose_rules, attention_rules, matmul_rules, bias_rules, enlarging_rules, merging_rules
 
 static void settle_layouts(rewriter *r, folding folds, const rule *const *tables) {
   sweep(r, folds, tables);
@@ -31,7 +32,7 @@ static void optimize_nodes(rewriter *r) {
                  TABLES(TIDYING, RECOGNISING, SINKING, window_rules, bias_rules, weight_rules,
                         lookup_rules, part_rules));
   sweep(r, FOLD_ALL, TABLES(TIDYING, gating_rules, splitting_rules));
-  sweep(r, FOLD_ALL, TABLES(TIDYING, FINISHING, merging_rules, quantization_rules));
+  sweep(r, FOLD_ALL, TABLES(TIDYING, FINISHING, quantization_rules));
   merge_duplicates(b);
 }
 
@@ -58,6 +59,7 @@ linnet_status optimize_specialised(graph *g, linnet_error *err) {
   rewriter r = rewriter_on(g, 0, err);
   graph_remove_dead(g);
   settle_layouts(&r, FOLD_NOTHING, TABLES(TIDYING, RECOGNISING, SINKING, window_rules, bias_rules));
+  sweep(&r, FOLD_NOTHING, TABLES(identity_rules, gating_rules, splitting_rules));
   sweep(&r, FOLD_NOTHING, TABLES(view_rules, FINISHING, gate_rules));
   return r.builder.status;
 }

@@ -2,6 +2,14 @@
    runtime makes into views, and then has those cancel one another. */
 #include "passes/match.h"
 
+static const node *plain_concat(const value *v) {
+  const node *n = uniform_concat(v);
+  for (int i = 0; n && i < n->input_count; i++)
+    if (!info_is_static(node_input(n, i)))
+      return NULL;
+  return n;
+}
+
 /* The lattice must not be empty. */
 static value *emit_lattice(builder *b, value *x, const lattice *l) {
   int rank = x->info.rank;

@@ -307,7 +307,7 @@ def test_an_enlarged_part_is_convolved_while_it_is_small(parts, pixels, size, ex
     text = f"""a = Conv(x, u); p = Conv(x2, w); b = Resize<axes=[2,3]>(a, , , s)
         c = Concat<axis=1>({parts}); y = Conv(c, v, d)"""
     weights = {"u": (32, 2, 1, 1), "w": FILTER, "v": (5, 36, size, size), "d": (5,)}
-    case = Case(text, x=(1, 2, pixels, pixels), x2=IMAGE, s=[4, 6], **weights)
+    case = Case(text, x=(1, 2, pixels, pixels), x2=(1, 4, 10, 11), s=[8, 9], **weights)
     assert " ".join(operators(case.model)).endswith(f"{expected} transpose")
     case.steps()
 

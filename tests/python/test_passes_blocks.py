@@ -21,7 +21,7 @@ def between_transposes(case):
     ("first", "middle", "second", "count"),
     [
         ((16, 4, 1, 1), "Identity", (8, 16, 1, 1), 1),
-        ((16, 4, 2, 1), "Identity", (8, 16, 1, 1), 1),
+        ((16, 4, 2, 1), "Identity", (8, 16, 1, 1), 2),
         ((16, 4, 1, 1), "Relu", (8, 16, 1, 1), 2),
         ((16, 4, 1, 1), "Identity", (8, 16, 3, 3), 2),
         ((2, 4, 1, 1), "Identity", (8, 2, 1, 1), 2),
@@ -52,7 +52,16 @@ def test_products_merge_where_that_repays_the_loading(flags, rows, expected):
     ],
 )
 def test_a_product_absorbs_its_input_scale(text, expected):
-    Case(text, x=(6, 6), s=(6,), t=(6,), rows=(6, 1), w=(6, 6)).becomes(expected)
+    Case(text, x=(30, 6), s=(6,), t=(6,), rows=(30, 1), w=(6, 6)).becomes(expected)
+
+
+def test_a_head_of_dynamic_shape_merges_when_it_is_planned():
+    text = """a = Conv(x, u, b); p = Conv(x2, v, b); e = Resize<axes=[2,3]>(a, , , size)
+        c = Concat<axis=1>(e, p); y = Conv(c, w, b)"""
+    weights = {"u": (32, 4, 1, 1), "v": (32, 4, 1, 1), "w": (32, 64, 1, 1), "b": (32,)}
+    case = Case(text, (0,), x=(2, 4, 8, 8), x2=(2, 4, 16, 16), size=[16, 16], **weights)
+    assert operators(case.model).count("convolution") == 3
+    assert case.steps().count("convolution") == 2
 
 
 @pytest.mark.parametrize(("pad", "expected"), [(0, ""), (1, "multiply add ")])
@@ -73,25 +82,28 @@ def test_a_batch_norm_before_a_convolution(pad, expected):
         (2, (3, 1, 1), "convolution convolution concat multiply relu"),
     ],
 )
-def test_a_scale_and_an_activation_move_onto_joined_parts(axis, scale, expected):
+@pytest.mark.parametrize("dynamic", [(), (0,)])
+def test_a_scale_and_an_activation_move_onto_joined_parts(axis, scale, expected, dynamic):
     text = f"""a = Conv(x, v); b = Conv(x, w); c = Concat<axis={axis}>(a, b); d = Mul(s, c)
         y = Relu(d)"""
-    case = Case(text, x=IMAGE, v=(3, 4, 1, 1), w=(3, 4, 1, 1), s=scale)
+    case = Case(text, dynamic, x=IMAGE, v=(3, 4, 1, 1), w=(3, 4, 1, 1), s=scale)
     assert between_transposes(case) == expected
 
 
+@pytest.mark.parametrize("dynamic", [(), (0, 2, 3)])
 @pytest.mark.parametrize(("width", "stride", "count"), [(32, 1, 3), (8, 1, 1), (32, 2, 1)])
-def test_wide_groups_split(width, stride, count):
+def test_wide_groups_split(width, stride, count, dynamic):
     text = f"a = Conv<group=3, pads=[1,1,1,1], strides=[1,{stride}]>(x, w, b); y = Relu(a)"
-    case = Case(text, x=(2, 3 * width, 9, 11), w=(3 * 33, width, 3, 3), b=(3 * 33,))
+    case = Case(text, dynamic, x=(2, 3 * width, 14, 15), w=(3 * 33, width, 3, 3), b=(3 * 33,))
     assert case.steps().count("convolution") == count
 
 
+@pytest.mark.parametrize("dynamic", [(), (0,)])
 @pytest.mark.parametrize(("last", "joined"), [("a, b, d, f", 2), ("b, a, d, f", 4)])
-def test_dense_layers_extend_one_concatenation(last, joined):
+def test_dense_layers_extend_one_concatenation(last, joined, dynamic):
     text = f"""a = Sin(x); b = Cos(a); c = Concat<axis=1>(a, b); d = Tanh(c)
         e = Concat<axis=1>(a, b, d); f = Tanh(e); y = Concat<axis=1>({last})"""
-    case = Case(text, x=(3, 5))
+    case = Case(text, dynamic, x=(3, 5))
     case.steps()
     assert [len(n.inputs) for n in case.nodes() if n.op == "concat"] == [2, 2, joined]
 
