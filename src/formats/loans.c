@@ -56,7 +56,9 @@ static void *find_home(const loans *l, const loan *lent, file_contents *file) {
   if (file && file->is_mapped && can_stay(lent))
     return (void *)lent->begin;
   size_t size = (size_t)(lent->end - lent->begin);
-  void *home = file && !file->is_mapped ? cut_from_file(l, lent, file) : NULL;
+  /* Small ones go elsewhere, or they would part the holes that packing the large ones leaves. */
+  enum { LARGE = 64 << 10 };
+  void *home = file && !file->is_mapped && size >= LARGE ? cut_from_file(l, lent, file) : NULL;
   home = home ? home : budget_allocate(l->owner->budget, size);
   return home ? memmove(home, lent->begin, size) : NULL;
 }
