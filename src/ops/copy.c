@@ -7,6 +7,8 @@
    before they are evicted. */
 enum { STRIP = 32 };
 
+enum { SQUARE = sizeof(uint64_t) };
+
 /* One axis of a copy, with its steps in bytes. */
 typedef struct copy_axis {
   int64_t count, from_step, to_step;
@@ -25,6 +27,40 @@ copy_strips(const char *from, char *to, copy_axis rows, copy_axis columns, size_
   }
 }
 
+/* Eight words, by swapping the corners of ever larger squares of their bytes. */
+static void transpose_square(const char *from, int64_t from_step, char *to, int64_t to_step) {
+  uint64_t words[SQUARE];
+#pragma GCC unroll 8
+  for (int i = 0; i < SQUARE; i++)
+    memcpy(&words[i], from + i * from_step, SQUARE);
+#pragma GCC unroll 3
+  for (int round = 0; round < 3; round++) {
+    int side = 1 << round, bits = 8 * side;
+    uint64_t low_halves = UINT64_MAX / ((UINT64_C(1) << bits) + 1);
+#pragma GCC unroll 8
+    for (int i = 0; i < SQUARE; i++) {
+      uint64_t change = i & side ? 0 : (words[i] >> bits ^ words[i | side]) & low_halves;
+      words[i] ^= change << bits;
+      words[i | side] ^= change;
+    }
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < SQUARE; i++)
+    memcpy(to + i * to_step, &words[i], SQUARE);
+}
+
+/* Quantized weights take this way when their channels move last. */
+static void copy_bytes(const char *from, char *to, copy_axis rows, copy_axis columns) {
+  bool has_squares = rows.from_step == 1 && columns.to_step == 1 && columns.count % SQUARE == 0;
+  for (; has_squares && rows.count >= SQUARE; rows.count -= SQUARE) {
+    int64_t row = rows.count - SQUARE;
+    for (int64_t column = 0; column < columns.count; column += SQUARE)
+      transpose_square(from + row + column * columns.from_step, columns.from_step,
+                       to + row * rows.to_step + column, rows.to_step);
+  }
+  copy_strips(from, to, rows, columns, 1);
+}
+
 static void copy_plane(const char *from, char *to, copy_axis rows, copy_axis columns, size_t size) {
   if (columns.from_step == (int64_t)size && columns.to_step == (int64_t)size) {
     for (int64_t row = 0; row < rows.count; row++)
@@ -32,7 +68,7 @@ static void copy_plane(const char *from, char *to, copy_axis rows, copy_axis col
     return;
   }
   switch (size) {
-  case 1: copy_strips(from, to, rows, columns, 1); break;
+  case 1: copy_bytes(from, to, rows, columns); break;
   case 2: copy_strips(from, to, rows, columns, 2); break;
   case 4: copy_strips(from, to, rows, columns, 4); break;
   default: copy_strips(from, to, rows, columns, 8); break;

@@ -118,3 +118,11 @@ def test_views_are_not_copied_and_out_may_overlap_the_input():
     assert batch.sum() == out.size
     x = np.arange(6)
     assert linnet.pad(x[:4], [(2, 0)], "reflect", out=x).tolist() == [2, 1, 0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("shape", [(3, 16, 9), (2, 8, 25), (1, 40, 16), (2, 12, 9), (2, 24, 7)])
+def test_the_reference_transposes_bytes_in_squares_and_beside_them(shape):
+    x = random_array(np.random.default_rng(2), shape, "uint8")
+    operands = [TensorInfo(x.shape, x.dtype)]
+    transpose = Operator("transpose", operands, axes=(0, 2, 1), backends=["reference"])
+    np.testing.assert_array_equal(transpose(x), x.transpose(0, 2, 1))
