@@ -264,7 +264,11 @@ static void add_node(maker *m) {
   }
   linnet_node node = {d.op, d.descriptor, inputs, d.operand_count, .output_type = type};
   linnet_value *result = linnet_graph_add(m->graph, &node);
-  if (result && choose(m, 4) == 3)
+  /* Verification allows for one tie in a step, and 16-bit arithmetic may round each the other way.
+   */
+  bool must_be_seen =
+      !m->wild && output.dtype == LINNET_INT16 && d.operands[0].info.dtype == LINNET_INT16;
+  if (result && (choose(m, 4) == 3 || must_be_seen))
     linnet_graph_output(m->graph, "inner", result);
   m->values[m->value_count++] = result;
 }
