@@ -49,7 +49,8 @@ SIMD_INLINE void add_column(sweep *s, sweep_shape shape, int oldest_tap, const f
       UNROLL
       for (int r = 0; r < MOST_ROWS; r++)
         if (r < shape.rows)
-          s->sums[age][r] = vfloat_fma(values[r * shape.stride + y], weight, s->sums[age][r]);
+          s->sums[age][r] =
+              computed_by_now(vfloat_fma(values[r * shape.stride + y], weight, s->sums[age][r]));
     }
   }
 }

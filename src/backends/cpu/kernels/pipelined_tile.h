@@ -54,6 +54,10 @@ SIMD_INLINE void accumulate_and_store(tile_sums sums, tile_shape shape, const ch
   UNROLL
   for (int i = 0; i < first_steps; i++, offset += stride, panel += panel_stride) {
     tile_step(sums, shape, starts, offset, vint_splat(-1), panel);
+    UNROLL
+    for (int s = 0; s < shape.height * shape.width; s++)
+      sums[s / shape.width][s % shape.width] =
+          computed_by_now(sums[s / shape.width][s % shape.width]);
     store_waiting(waiting, shape, i, first_steps);
   }
   for (size_t next_tap = 1;; next_tap++) {

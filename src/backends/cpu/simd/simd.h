@@ -79,6 +79,15 @@ SIMD_INLINE vfloat in_register(vfloat v) {
   return v;
 }
 
+/* v, computed by this point. Clang would otherwise put off the multiplies past every branch that
+ * does not need them, and keep all their operands on the stack. */
+SIMD_INLINE vfloat computed_by_now(vfloat v) {
+#if defined(__AVX2__) && defined(__clang__) && !defined(LINNET_SIMDE)
+  __asm__ volatile("" : "+v"(v));
+#endif
+  return v;
+}
+
 /* pointer + step, as one addition. In an unrolled loop the compiler would otherwise work out every
  * multiple of the step beforehand, and keep them all on the stack. */
 SIMD_INLINE float *next_pointer(const float *pointer, ptrdiff_t step) {
