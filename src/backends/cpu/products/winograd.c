@@ -13,6 +13,7 @@ typedef struct {
   int64_t tiles_down, tiles_across; /* in one sheet */
   int64_t batch_tiles;
   int64_t input_width, sum_width; /* floats per tile and point, before and after the product */
+  bool in_place;                  /* the sums replace the inputs of their own tile and point */
   bool by_image_rows;             /* otherwise a row of the step's grid is a tile */
 } winograd;
 
@@ -119,7 +120,8 @@ static void run_batch(const winograd *w, const tile *t, range tiles) {
   const product *p = &w->weights.product;
   int64_t points = winograd_point_count(w->weights.variant);
   winograd_values inputs = {t->scratch, point_step(w, w->input_width)};
-  winograd_values sums = {inputs.first + points * inputs.point_step, point_step(w, w->sum_width)};
+  winograd_values sums = {inputs.first + (w->in_place ? 0 : points * inputs.point_step),
+                          point_step(w, w->sum_width)};
   tile_strip strip;
   for (int64_t i = tiles.begin; i < tiles.end; i += strip.count) {
     strip = strip_at(w, i, tiles.end);
@@ -183,8 +185,8 @@ static int64_t choose_batch_tiles(const winograd *w) {
   enum { RESIDENT_WEIGHTS = 640 << 10, SMALL_BATCH = 256 << 10, LARGE_BATCH = 768 << 10 };
   if (w->weights.multiply_fused)
     return WINOGRAD_FUSED_TILES;
-  int64_t tile_bytes = winograd_point_count(w->weights.variant) * (w->input_width + w->sum_width) *
-                       (int64_t)sizeof(float);
+  int64_t tile_bytes = winograd_point_count(w->weights.variant) *
+                       (w->input_width + (w->in_place ? 0 : w->sum_width)) * (int64_t)sizeof(float);
   int64_t height = (int64_t)product_tile_rows(&w->weights.product);
   int64_t most = winograd_weights_recipe(&w->weights).size <= RESIDENT_WEIGHTS
                      ? max_i64(SMALL_BATCH / tile_bytes, 2 * height)
@@ -202,6 +204,10 @@ static winograd arrange(const conv_shape *s, winograd_weights weights) {
                 .tiles_across = ceil_div(s->x.output, v->horizontal.outputs * s->x.dilation),
                 .input_width = round_up(s->in_channels, lanes),
                 .sum_width = round_up((int64_t)weights.product.tile->columns, lanes)};
+  w.in_place =
+      !weights.multiply_fused && weights.product.last_column == 0 && w.sum_width <= w.input_width;
+  if (w.in_place)
+    w.sum_width = w.input_width;
   w.batch_tiles = choose_batch_tiles(&w);
   return w;
 }
@@ -266,7 +272,8 @@ linnet_status winograd_compile(compiler *c, node *n, const conv_shape *shape,
   *w = configure(c, shape, variant);
   w->by_image_rows = layer_has_image_rows(shape, n) && shape->y.dilation * shape->x.dilation == 1;
   int64_t points = winograd_point_count(variant);
-  int64_t value_floats = points * (point_step(w, w->input_width) + point_step(w, w->sum_width));
+  int64_t value_floats =
+      points * (point_step(w, w->input_width) + (w->in_place ? 0 : point_step(w, w->sum_width)));
   form_recipe recipe = winograd_weights_recipe(&w->weights);
   step s = {.kernel = variant->name,
             .run = run,
