@@ -165,15 +165,16 @@ static range part_rows(const candidate *c, int parts, int part) {
   return range_cut(last->rows, last->row_grain, parts, part);
 }
 
-/* The rows that each thread computes again at the start of its part, in seconds. */
+/* The rows that are computed twice where parts meet, in seconds. One cut stands for all. */
 static double halo_seconds(candidate *c, int parts) {
+  if (parts == 1)
+    return 0;
   double apart = 0;
   double whole = 0;
-  for (int part = 0; part < parts && parts > 1; part++)
-    plan_part(c, part_rows(c, parts, part), MAX_ELEMENTS, NULL, &apart);
-  if (parts > 1)
-    plan_part(c, part_rows(c, 1, 0), MAX_ELEMENTS, NULL, &whole);
-  return apart - whole;
+  for (int half = 0; half < 2; half++)
+    plan_part(c, part_rows(c, 2, half), MAX_ELEMENTS, NULL, &apart);
+  plan_part(c, part_rows(c, 1, 0), MAX_ELEMENTS, NULL, &whole);
+  return (apart - whole) * (parts - 1);
 }
 
 /* What each thread is spared by having a link's inputs in its own windows: waiting for the others,
