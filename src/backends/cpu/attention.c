@@ -92,6 +92,9 @@ static void attend(const attention_state *a, const tile *t, int64_t batch, int64
   if (mask->data && !has_hidden) {
     finish.residual = row_of(mask, batch, head, queries.begin);
     finish.residual_step = broadcast_stride(mask, 4, 2);
+    for (int64_t i = 0; finish.residual_step && i < range_size(queries); i++)
+      for (int64_t key = 0; key < a->keys; key += CACHE_LINE_FLOATS)
+        __builtin_prefetch(finish.residual + i * finish.residual_step + key, 0, 2);
   }
   product_run_columns(&a->scoring, scratch, &rows, &finish, 0, a->scoring.columns);
   for (int64_t i = 0; has_hidden && i < range_size(queries); i++)
