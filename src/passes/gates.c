@@ -47,7 +47,7 @@ static value *scale_gate(builder *b, node *n) {
   value *scale = node_value(n, 1 - side), *gated = node_value(n, side);
   for (int i = 0; i < 2 && scale->constant && made_by_binary(n->outputs[0], LINNET_MULTIPLY); i++) {
     value *x = operand_of(gated->producer, i), *gate = gate_between(gated, x);
-    if (gate && broadcasts_into(scale, gate) &&
+    if (gate && is_channel_constant(scale, x) &&
         info_elements(&x->info) / LEAST_SAVING >= info_elements(&gate->info))
       return emit_binary(b, LINNET_MULTIPLY, x, emit_binary(b, LINNET_MULTIPLY, gate, scale));
   }

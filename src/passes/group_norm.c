@@ -21,8 +21,17 @@ static value *emit_by_channel(builder *b, value *numbers, const value *x, int64_
   return emit_reshape(b, emit(b, &(recipe){&op_broadcast, &broadcast, INPUTS(numbers)}), shape);
 }
 
-static bool is_for_groups(const value *v) {
-  return !v || (is_real(v) && (v->info.rank == 0 || channels_of(v) == 1));
+static bool is_for_groups(const value *v, const value *x) {
+  return !v || (info_same_type(&v->info, &x->info) && (v->info.rank == 0 || channels_of(v) == 1));
+}
+
+/* PyTorch gives the groups a bias of zeros, and the channels their own afterwards. */
+static bool adds_something(const value *bias) {
+  const void *numbers = bias ? value_data(bias) : NULL;
+  for (int64_t i = 0; numbers && i < info_elements(&bias->info); i++)
+    if (element_get_real(&bias->info, numbers, i) != 0)
+      return true;
+  return bias && !numbers;
 }
 
 static bool puts_channels_first(linnet_list order) {
@@ -38,7 +47,7 @@ static value *normalize_channels_last(builder *b, node *n) {
   linnet_list order;
   value *x = transposed_from(planes, &order);
   if (!x || !puts_channels_first(order) || !same_static_shape(planes, n->outputs[0]) ||
-      !is_real(x) || !is_real(n->outputs[0]) || info_elements(&x->info) == 0)
+      !is_real(x) || !info_same_type(&x->info, node_output(n, 0)) || info_elements(&x->info) == 0)
     return NULL;
   const linnet_normalize *normalize = norm->descriptor;
   const tensor_info *grouped = node_input(norm, 0);
@@ -46,7 +55,7 @@ static value *normalize_channels_last(builder *b, node *n) {
   int64_t groups = grouped->dims[1];
   if (normalize->function != LINNET_NORMALIZE_STANDARD || grouped->rank != 3 ||
       normalize_mask(norm) != 1U << 2 || grouped->dims[0] != x->info.dims[0] ||
-      channels_of(x) % groups != 0 || !is_for_groups(scale) || !is_for_groups(bias))
+      channels_of(x) % groups != 0 || !is_for_groups(scale, x) || !is_for_groups(bias, x))
     return NULL;
 
   value *mean = emit_by_channel(b, emit_group_means(b, x, groups), x, groups);
@@ -57,7 +66,7 @@ static value *normalize_channels_last(builder *b, node *n) {
   factor = scale ? emit_binary(b, LINNET_MULTIPLY, factor, scale) : factor;
   value *y = emit_binary(b, LINNET_MULTIPLY, emit_binary(b, LINNET_SUBTRACT, x, mean),
                          emit_by_channel(b, factor, x, groups));
-  y = bias ? emit_binary(b, LINNET_ADD, y, emit_by_channel(b, bias, x, groups)) : y;
+  y = adds_something(bias) ? emit_binary(b, LINNET_ADD, y, emit_by_channel(b, bias, x, groups)) : y;
   return emit_reordered(b, y, order);
 }
 

@@ -46,8 +46,9 @@ static value *split_groups(builder *b, node *n) {
   value *x = node_value(n, 0), *filter = node_value(n, 1), *bias = node_value(n, 2);
   const tensor_info *weights = &filter->info;
   if (!is_real(x) || !is_real(filter) || !is_real(n->outputs[0]) || conv->quantize_input ||
-      !filter->constant || !unshared(filter) || x->info.rank != 4 || weights->rank != 4 ||
-      weights->dims[1] != 3 || weights->dims[2] != 3 || conv->stride[0] > 1 || conv->stride[1] > 1)
+      (bias && !is_real(bias)) || !filter->constant || !unshared(filter) || x->info.rank != 4 ||
+      weights->rank != 4 || weights->dims[1] != 3 || weights->dims[2] != 3 || conv->stride[0] > 1 ||
+      conv->stride[1] > 1)
     return NULL;
   int64_t inputs = channels_of(filter), groups = inputs < WIDE_GROUP ? 0 : channels_of(x) / inputs;
   if (groups < 2 || groups > MOST_OPERANDS || weights->dims[0] < groups * WIDE_GROUP ||

@@ -130,3 +130,13 @@ def test_group_normalization_keeps_the_channels_last(groups, stays_last, pixels)
     shapes = {"grouped": [0, groups, -1], "whole": [2, 6, *pixels]}
     case = Case(text, x=(2, 4, *pixels), far=np.full(6, 100, "f"), **weights, **shapes)
     assert ("transpose" not in between_transposes(case)) == stays_last
+
+
+@pytest.mark.parametrize(("offset", "large"), [(0, 4), (1, 6)])
+def test_group_normalization_takes_in_the_scale_of_each_channel(offset, large):
+    text = """a = Conv(x, w); b = Reshape(a, grouped); c = InstanceNormalization(b, s, t)
+        d = Reshape(c, whole); e = Mul(d, scale); y = Add(e, scale)"""
+    values = {"s": (2,), "t": np.float32([0, offset]), "scale": (4, 1, 1), "w": (4, 4, 1, 1)}
+    case = Case(text, x=(1, 4, 6, 7), grouped=[0, 2, -1], whole=[1, 4, 6, 7], **values)
+    case.steps()
+    assert sum(n.op == "binary" and 7 in n.outputs[0].shape for n in case.nodes()) == large
