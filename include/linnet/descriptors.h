@@ -54,6 +54,9 @@ typedef enum linnet_op {
   LINNET_OP_IF, /* none: (condition, captured...); both subgraphs take the captured values */
   LINNET_OP_LOOP,
   LINNET_OP_BLOCK_MATMUL,
+  /* none: (x) -> uint8, scale, uint8 zero point, by the rule of LINNET_QUANTIZE_TENSOR. The scale
+     is NaN unless all of x is finite. */
+  LINNET_OP_DYNAMIC_QUANTIZE,
   LINNET_OP_COUNT
 } linnet_op;
 

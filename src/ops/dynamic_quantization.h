@@ -14,6 +14,10 @@ typedef struct dynamic_quantization {
 dynamic_quantization dynamic_quantization_for(linnet_dynamic_quantization mode, float least,
                                               float greatest);
 
+/* The same, but no byte can stand for a NaN or an infinity, so these make the scale NaN. */
+dynamic_quantization dynamic_quantization_or_nan(linnet_dynamic_quantization mode, float least,
+                                                 float greatest);
+
 /* The stored integer for x. */
 int32_t dynamic_quantize(const dynamic_quantization *q, float x);
 

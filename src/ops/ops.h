@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-extern const op op_unary, op_binary, op_select, op_cast, op_reinterpret;
+extern const op op_unary, op_binary, op_select, op_cast, op_reinterpret, op_dynamic_quantize;
 extern const op op_convolution, op_transposed_convolution, op_matmul, op_block_matmul;
 extern const op op_pool, op_reduce, op_cumulate, op_softmax, op_normalize;
 extern const op op_attention, op_recurrent;

@@ -61,6 +61,12 @@ dynamic_quantization dynamic_quantization_for(linnet_dynamic_quantization mode, 
   return q;
 }
 
+dynamic_quantization dynamic_quantization_or_nan(linnet_dynamic_quantization mode, float least,
+                                                 float greatest) {
+  return isfinite(least) && isfinite(greatest) ? dynamic_quantization_for(mode, least, greatest)
+                                               : (dynamic_quantization){mode, NAN, NAN};
+}
+
 int32_t dynamic_quantize(const dynamic_quantization *q, float x) {
   if (q->mode == LINNET_QUANTIZE_TENSOR)
     return saturate(rintf(x / q->scale) + (float)q->zero_point, 0, 255);

@@ -613,3 +613,14 @@ def test_block_quantized_weights(bits, block, rows, depth, columns, has_zero_poi
     y = g.MatMulNBits(x, *operands, domain="com.microsoft", **sizes)
     kernel = "block matrix" if rows > 5 else "interleave + block vector"
     assert g.check(y, tolerance=1e-4) == [kernel]
+
+
+@pytest.mark.parametrize("shape", [(), (3, 37), (400, 501)])
+@pytest.mark.parametrize("odd", [0, -np.nan, np.nan, np.inf, -3e38])
+@pytest.mark.parametrize("scale", [1, 0, 1e-42])
+def test_quantizing_by_the_range(shape, odd, scale):
+    g = Graph()
+    x = np.array(g.numbers(shape) * np.float32(scale))
+    x.flat[x.size // 2] = odd
+    results = g.DynamicQuantizeLinear(g.feed(x), outputs=3)
+    assert g.check(*results, tolerance=0) == ["find range + quantize input"]

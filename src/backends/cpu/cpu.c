@@ -14,6 +14,7 @@
   X(prepare_image)                                                                                 \
   X(integer_convolution)                                                                           \
   X(integer_matmul)                                                                                \
+  X(dynamic_quantize)                                                                              \
   X(byte_elementwise)                                                                              \
   X(elementwise)                                                                                   \
   X(copy)                                                                                          \

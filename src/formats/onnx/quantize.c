@@ -107,27 +107,19 @@ static value *lower_dequantize(builder *b, call *c) {
                          attribute_dtype(c, "output_dtype", s.scale->info.dtype));
 }
 
-static value *extreme_or_zero(builder *b, value *x, bool highest) {
-  value *extreme =
-      emit_reduce(b, highest ? LINNET_REDUCE_MAX : LINNET_REDUCE_MIN, x, (linnet_list){0}, false);
-  return emit_binary_scalar(b, highest ? LINNET_MAXIMUM : LINNET_MINIMUM, extreme, 0);
-}
-
-static scaling dynamic_scaling(builder *b, value *x) {
-  value *low = extreme_or_zero(b, x, false), *span = minus(b, extreme_or_zero(b, x, true), low);
-  value *scale = emit_select(b, emit_binary_scalar(b, LINNET_EQUAL, span, 0), scalar_like(b, x, 1),
-                             emit_binary_scalar(b, LINNET_DIVIDE, span, UINT8_MAX));
-  value *zero_point =
-      emit_unary(b, LINNET_ROUND, over(b, emit_unary(b, LINNET_NEGATE, low), scale));
-  return (scaling){scale, emit_cast(b, zero_point, LINNET_UINT8)};
+static value *quantized_by_range(builder *b, value *x, scaling *s) {
+  value *outputs[3];
+  emit_many(b, &(recipe){&op_dynamic_quantize, INPUTS(x)}, outputs, COUNT_OF(outputs));
+  *s = (scaling){outputs[1], outputs[2]};
+  return outputs[0];
 }
 
 static value *lower_dynamic_quantize(builder *b, call *c) {
-  value *x = call_input(c, 0);
-  scaling s = dynamic_scaling(b, x);
+  scaling s;
+  value *stored = quantized_by_range(b, call_input(c, 0), &s);
   call_give(c, 1, s.scale);
   call_give(c, 2, s.zero_point);
-  return onnx_quantize(c, x, s, LINNET_UINT8, true);
+  return stored;
 }
 
 value *onnx_dynamic_matmul(call *c, value *x, value *weights, scaling s, value *bias) {
@@ -136,8 +128,9 @@ value *onnx_dynamic_matmul(call *c, value *x, value *weights, scaling s, value *
   if (onnx_quantized_type(c, weights, weights->info.dtype, s, &type))
     return onnx_matmul(b, (product){x, emit_reinterpret(b, weights, &type), bias,
                                     .quantize_input = LINNET_QUANTIZE_TENSOR});
-  scaling own = dynamic_scaling(b, x);
-  x = onnx_dequantize(c, onnx_quantize(c, x, own, LINNET_UINT8, true), own, LINNET_FLOAT32);
+  scaling own;
+  x = quantized_by_range(b, x, &own);
+  x = onnx_dequantize(c, x, own, LINNET_FLOAT32);
   return onnx_matmul(b, (product){x, onnx_dequantize(c, weights, s, LINNET_FLOAT32), bias});
 }
 

@@ -11,7 +11,7 @@ enum { FORWARD, REVERSE, BOTH };
 typedef struct layer {
   linnet_recurrent cells[2];
   int directions;
-  bool batch_first;
+  bool batch_first, quantizes_input;
   value *weights, *recurrence; /* [directions, gates * units, inputs or units] */
 } layer;
 
@@ -92,6 +92,21 @@ static value *direction_of(builder *b, value *x, int axis, int direction) {
   return x ? element_at(b, x, axis, direction) : NULL;
 }
 
+/* What the input adds to the gates, by integer sums. */
+static value *quantized_gates(call *c, const layer *l, value *x, int direction, value *bias) {
+  builder *b = c->b;
+  const linnet_recurrent *cell = &l->cells[direction];
+  value *stored =
+      emit_transpose(b, element_at(b, call_input(c, WEIGHTS), 0, direction), LIST(1, 0));
+  value *per_row[2];
+  for (int i = 0; i < COUNT_OF(per_row); i++) {
+    value *given = element_at(b, call_input(c, WEIGHT_SCALE + i), 0, direction);
+    per_row[i] = in_gate_order(b, cell, emit_broadcast_to(b, given, emit_dim(b, stored, 0)), 4);
+  }
+  stored = emit_transpose(b, in_gate_order(b, cell, stored, 4), LIST(1, 0));
+  return onnx_dynamic_matmul(c, x, stored, (scaling){per_row[0], per_row[1], -1}, bias);
+}
+
 /* Gives all the hidden states, the last hidden state and, for an LSTM, the last cell state. */
 static void run_direction(call *c, const layer *l, value *x, int direction, value **outputs) {
   builder *b = c->b;
@@ -109,7 +124,8 @@ static void run_direction(call *c, const layer *l, value *x, int direction, valu
                          gates);
   }
   value *weights = in_gate_order(b, cell, element_at(b, l->weights, 0, direction), gates);
-  inputs[LINNET_RECURRENT_GATES] = emit_matmul(b, x, weights, true, bias);
+  inputs[LINNET_RECURRENT_GATES] = l->quantizes_input ? quantized_gates(c, l, x, direction, bias)
+                                                      : emit_matmul(b, x, weights, true, bias);
   inputs[LINNET_RECURRENT_WEIGHTS] =
       in_gate_order(b, cell, element_at(b, l->recurrence, 0, direction), gates);
   inputs[LINNET_RECURRENT_LENGTHS] = call_optional(c, LENGTHS);
@@ -165,6 +181,7 @@ static value *real_weights(builder *b, call *c, int input, int scale_input) {
 
 static value *lower_quantized_lstm(builder *b, call *c) {
   layer l = read_layer(c, LINNET_CELL_LSTM);
+  l.quantizes_input = !l.cells->coupled; /* whose weights are negated */
   l.weights = real_weights(b, c, WEIGHTS, WEIGHT_SCALE);
   l.recurrence = real_weights(b, c, RECURRENCE, WEIGHT_SCALE + 2);
   return run_layer(b, c, &l);

@@ -103,9 +103,11 @@ static value *lower_softmax(builder *b, call *c) {
 }
 
 static value *hardmax(builder *b, value *x, int64_t axis) {
+  double cells;
   /* One more cell, which never wins a tie, lets an empty axis have a winner too. */
   value *size = shifted(b, emit_dim(b, x, axis), 1);
-  value *longer = fitted(b, x, emit_integer(b, axis), size, -INFINITY);
+  bool may_be_empty = !value_is_scalar(size, &cells) || cells == 1;
+  value *longer = may_be_empty ? fitted(b, x, emit_integer(b, axis), size, -INFINITY) : x;
   value *winner = emit_reduce(b, LINNET_REDUCE_ARGMAX, longer, LIST(axis), true);
   value *wins = emit_binary(b, LINNET_EQUAL, positions_along(b, x, axis), winner);
   return emit_cast(b, wins, x->info.dtype);

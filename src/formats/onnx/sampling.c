@@ -90,9 +90,11 @@ static value *deformed(builder *b, const linnet_convolution *w, int axis, value 
   value *regular = plus(b, scaled(b, positions_along(b, moves, 1 + axis), w->dilation[axis]),
                         scaled(b, positions_along(b, moves, 3 + axis), w->stride[axis]));
   /* In float32, scaling would move the taps that lie exactly on a pixel. */
-  value *at = plus(b, emit_cast(b, moves, LINNET_FLOAT64), emit_cast(b, regular, LINNET_FLOAT64));
-  at = scaled(b, shifted(b, at, 0.5 - (double)w->before[axis]), 2);
-  return shifted(b, over(b, at, emit_cast(b, emit_dim(b, x, 2 + axis), LINNET_FLOAT64)), -1);
+  value *size = emit_cast(b, emit_dim(b, x, 2 + axis), LINNET_FLOAT64);
+  value *step = over(b, scalar_like(b, size, 2), size);
+  regular = shifted(b, emit_cast(b, regular, LINNET_FLOAT64), 0.5 - (double)w->before[axis]);
+  return plus(b, times(b, emit_cast(b, moves, LINNET_FLOAT64), step),
+              shifted(b, times(b, regular, step), -1));
 }
 
 /* Samples every tap of every window, and convolves those with one row of all the taps. */

@@ -83,6 +83,11 @@ def dynamic_operators():
     operands = floats(3, 2, 8), *layer, weights(1, 32), *[None] * 4, *scaling, *scaling
     # ONNX Runtime rounds the activations too.
     yield Case(f"{MICROSOFT}.DynamicQuantizeLSTM", *operands, hidden_size=4, tolerance=5e-3)
+    layer = [fixed(integers(64, 192, 2, size, 16), np.uint8) for size in (8, 4)]
+    scaling = fixed(abs(floats(2, 16)) / 300), fixed(np.full((2, 16), 125), np.uint8)
+    operands = floats(3, 2, 8), *layer, weights(2, 32), *[None] * 4, *scaling, *scaling
+    options = {"hidden_size": 4, "direction": "bidirectional", "tolerance": 5e-3}
+    yield Case(f"{MICROSOFT}.DynamicQuantizeLSTM", *operands, **options)
 
 
 @pytest.mark.parametrize(

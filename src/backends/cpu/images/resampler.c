@@ -191,9 +191,15 @@ static int64_t copy_rows_together(const resampler_pass *pass, plane output, rang
 static void write_dense(resampler_pass *pass, plane output, range rows) {
   const resampler *r = pass->resampler;
   const tap_span *spans = r->down.taps.spans;
+  /* Reading a short row back would wait for its stores, which takes longer than picking it again.
+   */
+  enum { LONG_ROW = 2048 };
+  bool repeats_rows =
+      r->order == ORDER_COPY &&
+      (r->sources || r->across.taps.output_size * r->output_pixel_bytes >= LONG_ROW);
   for (int64_t y = copy_rows_together(pass, output, rows); y < rows.end; y++) {
     char *out = output.data + y * output.row_stride;
-    if (r->order == ORDER_COPY && y > rows.begin && spans[y].first == spans[y - 1].first)
+    if (repeats_rows && y > rows.begin && spans[y].first == spans[y - 1].first)
       memcpy(out, out - output.row_stride, r->across.taps.output_size * r->output_pixel_bytes);
     else
       resampler_row(pass, y, out);

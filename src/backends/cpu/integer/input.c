@@ -4,6 +4,7 @@
 
 #include "backends/cpu/integer/coding.h"
 #include "backends/cpu/kernels/rescale.h"
+#include "ops/ops.h"
 
 /* Elements that one tile measures, quantizes or splits at least. */
 enum { PIECE_LENGTH = 16384, MOST_PIECES = 32 };
@@ -52,6 +53,16 @@ static linnet_status measure_pieces(const step *s, const tile *t) {
   return LINNET_OK;
 }
 
+/* A node of its own has an output for each of the two. */
+static void report_quantization(const step *s, const tile *t, int64_t unit, unit_quantization q) {
+  if (s->output_count == 2) {
+    ((unit_quantization *)t->outputs[1].data)[unit] = q;
+    return;
+  }
+  *(float *)t->outputs[1].data = q.scale;
+  *(uint8_t *)t->outputs[2].data = (uint8_t)q.zero_point;
+}
+
 static linnet_status quantize_pieces(const step *s, const tile *t) {
   const preparation *p = s->state;
   for (int64_t index = t->rows.begin; index < t->rows.end; index++) {
@@ -59,37 +70,42 @@ static linnet_status quantize_pieces(const step *s, const tile *t) {
     float extremes[2];
     p->kernels->find_range(extremes, tensor_at(&t->inputs[1], 2 * unit * p->pieces),
                            (size_t)(2 * p->pieces));
-    dynamic_quantization q = dynamic_quantization_for(p->mode, extremes[0], extremes[1]);
+    dynamic_quantization q = dynamic_quantization_or_nan(p->mode, extremes[0], extremes[1]);
     range r = piece_at(p, index);
     void *bytes = tensor_at(t->outputs, r.begin);
-    bool is_finite = isfinite(extremes[0]) && isfinite(extremes[1]);
-    if (is_finite && isfinite(q.inverse_scale))
+    if (isfinite(q.inverse_scale))
       p->kernels->quantize(bytes, tensor_at(t->inputs, r.begin), (size_t)range_size(r), &q,
                            (uint8_t)p->flip);
     else
       memset(bytes, q.zero_point + p->shift, (size_t)range_size(r));
-    /* No byte can stand for a NaN or an infinity, so the scale makes the unit's results NaN. */
     if (index % p->pieces == 0)
-      ((unit_quantization *)t->outputs[1].data)[unit] =
-          (unit_quantization){is_finite ? q.scale : NAN, q.zero_point + p->shift};
+      report_quantization(s, t, unit, (unit_quantization){q.scale, q.zero_point + p->shift});
   }
   return LINNET_OK;
+}
+
+/* `quantizing` has just its outputs. */
+static linnet_status add_range_steps(compiler *c, value *x, const preparation *p, step quantizing) {
+  value *extremes;
+  int64_t rows = info_elements(&x->info) / p->length * p->pieces;
+  int64_t grain = ceil_div(PIECE_LENGTH / 16, p->length);
+  TRY(compiler_temporary(c, &(tensor_info){LINNET_FLOAT32, 2, {rows, 2}}, &extremes));
+  TRY(compiler_add_step(c, &(step){"find range", p, measure_pieces, READS({x}), WRITES({extremes}),
+                                   .rows = rows, .row_grain = grain}));
+  return compiler_add_step(c, &(step){"quantize input", p, quantize_pieces, READS({x}, {extremes}),
+                                      .outputs = quantizing.outputs,
+                                      .output_count = quantizing.output_count, .rows = rows,
+                                      .row_grain = grain});
 }
 
 static linnet_status add_quantizing_steps(compiler *c, const node *n, preparation *p,
                                           integer_input *input) {
   p->shift = operand_shift(cpu_kernels(c), p->mode != LINNET_QUANTIZE_TENSOR);
   p->flip = (uint8_t)p->shift;
-  value *x = node_value(n, 0), *extremes;
-  int64_t rows = input->units * p->pieces, grain = ceil_div(PIECE_LENGTH / 16, p->length);
-  TRY(compiler_temporary(c, &(tensor_info){LINNET_FLOAT32, 2, {rows, 2}}, &extremes));
   TRY(compiler_temporary(c, &(tensor_info){LINNET_INT32, 2, {input->units, 2}},
                          &input->quantizations));
-  TRY(compiler_add_step(c, &(step){"find range", p, measure_pieces, READS({x}), WRITES({extremes}),
-                                   .rows = rows, .row_grain = grain}));
-  return compiler_add_step(c, &(step){"quantize input", p, quantize_pieces, READS({x}, {extremes}),
-                                      WRITES({input->planes[0]}, {input->quantizations}),
-                                      .rows = rows, .row_grain = grain});
+  return add_range_steps(c, node_value(n, 0), p,
+                         (step){WRITES({input->planes[0]}, {input->quantizations})});
 }
 
 static linnet_status add_splitting_step(compiler *c, value *x, preparation *p,
@@ -113,6 +129,12 @@ static int64_t unit_count(const node *n, linnet_dynamic_quantization mode) {
   return info_product(x, 0, n->op == &op_matmul ? x->rank - 1 : 1);
 }
 
+static preparation preparation_for(const compiler *c, linnet_dynamic_quantization mode,
+                                   int64_t length) {
+  return (preparation){cpu_kernels(c)->rescale, mode, length,
+                       clamp_i64(length / PIECE_LENGTH, 1, MOST_PIECES)};
+}
+
 linnet_status integer_input_prepare(compiler *c, const node *n, integer_input *input) {
   value *x = node_value(n, 0);
   linnet_dynamic_quantization mode = dynamic_mode_of(n);
@@ -130,8 +152,23 @@ linnet_status integer_input_prepare(compiler *c, const node *n, integer_input *i
     TRY(compiler_temporary(c, &bytes, &input->planes[k]));
   preparation *p;
   TRY_NEW(p, c->arena, 1, c->err);
-  int64_t length = info_elements(&bytes) / input->units;
-  *p = (preparation){cpu_kernels(c)->rescale, mode, length,
-                     clamp_i64(length / PIECE_LENGTH, 1, MOST_PIECES)};
+  *p = preparation_for(c, mode, info_elements(&bytes) / input->units);
   return mode ? add_quantizing_steps(c, n, p, input) : add_splitting_step(c, x, p, input);
 }
+
+/* The same steps for a node that only quantizes */
+
+static bool accepts(const node *n) {
+  const tensor_info *x = node_input(n, 0);
+  return info_is_float32(x) && info_elements(x) > 0 && n->output_count == 3;
+}
+
+static linnet_status compile(compiler *c, node *n) {
+  preparation *p;
+  TRY_NEW(p, c->arena, 1, c->err);
+  *p = preparation_for(c, LINNET_QUANTIZE_TENSOR, info_elements(node_input(n, 0)));
+  return add_range_steps(c, node_value(n, 0), p,
+                         (step){WRITES({n->outputs[0]}, {n->outputs[1]}, {n->outputs[2]})});
+}
+
+const cpu_rule dynamic_quantize_rules[] = {{&op_dynamic_quantize, accepts, compile}, {0}};

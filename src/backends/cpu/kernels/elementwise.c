@@ -52,8 +52,10 @@ SIMD_INLINE vfloat saturated(vfloat x, vfloat low, vfloat high, size_t size) {
 
 /* NaN stands for real zero. */
 SIMD_INLINE vfloat quantized(vfloat x, float low, size_t size, vfloat scale, vfloat zero_point) {
-  vfloat steps = vfloat_round(zero_if_nan(x) / scale);
-  return lanes_of_whole(within(low, low + (size == 1 ? 255 : 65535), steps + zero_point), size);
+  vfloat steps = vfloat_clamp(zero_if_nan(x) / scale, low - zero_point,
+                              low + (size == 1 ? 255 : 65535) - zero_point);
+  return (vfloat)((vfloat_round_to_int(steps) + vfloat_to_int(zero_point)) &
+                  (size == 1 ? 0xff : 0xffff));
 }
 
 SIMD_INLINE vfloat from_float16(vint bits) {
