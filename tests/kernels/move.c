@@ -47,6 +47,7 @@ void check_move(const cpu_isa *isa) {
     check_copy(isa, rows, 3 * columns, 1, rows + random_int(0, 2), size);
     for (int few = 1; few <= 9; few++) {
       check_copy(isa, few, columns, 1, few, size);
+      check_copy(isa, columns, few, 1, 0, size);
       check_copy(isa, columns, few, 1, columns + 1, size);
     }
   }

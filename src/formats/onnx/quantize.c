@@ -199,7 +199,15 @@ static value *lower_gather_blocks(builder *b, call *c) {
     s.zero_point = zero_points ? unpacked(b, s.zero_point, bits, emit_dim(b, scales, -1))
                                : emit_scalar(b, LINNET_UINT8, 1 << (bits - 1));
   }
-  return onnx_dequantize(c, x, s, scales->info.dtype);
+  int64_t length = x->info.rank > 0 ? x->info.dims[x->info.rank - 1] : LINNET_DYNAMIC;
+  if (length <= 0 || length % block != 0 || x->info.rank == MAX_RANK)
+    return onnx_dequantize(c, x, s, scales->info.dtype);
+  /* Whole blocks get an axis of their own, so that their scales need no repeating. */
+  scaling per_block = {emit_unsqueeze(b, s.scale, LIST(-1)),
+                       zero_points ? emit_unsqueeze(b, s.zero_point, LIST(-1)) : s.zero_point};
+  value *shape = JOIN(b, emit_dims(b, x, 0, -1), emit_list(b, LIST(length / block, block)));
+  value *y = onnx_dequantize(c, emit_reshape_to(b, x, shape), per_block, scales->info.dtype);
+  return emit_reshape_to(b, y, emit_shape(b, x));
 }
 
 const onnx_operator onnx_quantize_operators[] = {

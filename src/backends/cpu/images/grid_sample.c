@@ -71,12 +71,28 @@ static bool sample_narrow_pixel(const grid_state *g, const tensor *x, const floa
   return true;
 }
 
+/* The same for many channels. Cells without weight are left out. */
+static void sample_wide_pixel(const grid_state *g, const tensor *x, const float *image,
+                              const double position[2], float *out) {
+  neighbours across = neighbours_at(g, x, 2, position[0]);
+  neighbours down = neighbours_at(g, x, 1, position[1]);
+  const void *pixels[4];
+  float weights[4];
+  size_t count = 0;
+  for (int tap = 0; tap < 4; tap++) {
+    pixels[count] = image + down.offsets[tap / 2] + across.offsets[tap % 2];
+    weights[count] = down.weights[tap / 2] * across.weights[tap % 2];
+    count += weights[count] != 0;
+  }
+  g->blend(&(row_blend){pixels, weights, count}, out, (size_t)x->info.dims[3]);
+}
+
 static linnet_status grid_run(const step *s, const tile *t) {
   const grid_state *g = s->state;
   const tensor *x = &t->inputs[0], *grid = &t->inputs[1];
   int64_t output_step = tensor_pixel_stride(t->outputs);
-  bool is_narrow = x->info.dims[3] <= FEW_CHANNELS && g->options.method == LINNET_RESIZE_BILINEAR &&
-                   g->options.border != LINNET_GRID_REFLECT;
+  bool is_simple =
+      g->options.method == LINNET_RESIZE_BILINEAR && g->options.border != LINNET_GRID_REFLECT;
   for (int64_t point = t->rows.begin; point < t->rows.end; point++) {
     double position[2];
     for (int i = 0; i < COUNT_OF(position); i++)
@@ -85,8 +101,10 @@ static linnet_status grid_run(const step *s, const tile *t) {
                         : ((const double *)grid->data)[2 * point + i];
     const float *image = (const float *)x->data + point / g->points * x->strides[0];
     float *out = (float *)t->outputs->data + point * output_step;
-    if (!is_narrow || !sample_narrow_pixel(g, x, image, position, out))
+    if (!is_simple)
       sample_pixel(g, x, image, position, out);
+    else if (x->info.dims[3] > FEW_CHANNELS || !sample_narrow_pixel(g, x, image, position, out))
+      sample_wide_pixel(g, x, image, position, out);
   }
   return LINNET_OK;
 }

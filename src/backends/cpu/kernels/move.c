@@ -238,10 +238,13 @@ SIMD_INLINE void copy_reversed(plane to, plane from, size_t rows, size_t columns
 SIMD_INLINE void copy_scattered(plane to, plane from, size_t rows, size_t columns, size_t size) {
   ptrdiff_t unit = (ptrdiff_t)size;
   bool in_lanes = size <= 4 && to.column_step == unit;
-  if (to.column_step == unit && from.column_step == 0)
-    fill_rows(to, from, rows, columns, size);
-  else if (in_lanes && from.row_step == unit && transpose(to, from, rows, columns, size))
+  bool fills = to.column_step == unit && from.column_step == 0;
+  /* To fill short rows is to transpose copies of one line. */
+  if (in_lanes && from.row_step == unit && (!fills || columns < LANES / 2) &&
+      transpose(to, from, rows, columns, size))
     return;
+  if (fills)
+    fill_rows(to, from, rows, columns, size);
   else if (in_lanes && from.column_step == 2 * unit && columns > LANES)
     copy_alternate(to, from, rows, columns, size);
   else if (in_lanes && from.column_step == -unit && columns >= LANES)
