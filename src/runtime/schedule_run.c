@@ -17,26 +17,28 @@ static char *scratch_of(const crew *c, int thread) {
   return c->scratch + (size_t)thread * c->scratch_size;
 }
 
-static linnet_status run_cut(const crew *c, const placed_step *p, int index, int thread,
-                             linnet_error *err) {
-  const step *s = p->step;
-  return tile_run(
-      s, &(tile){
-             .rows = range_cut(s->rows, s->row_grain, p->row_cuts, index / p->channel_cuts),
-             .channels =
-                 range_cut(s->channels, s->channel_grain, p->channel_cuts, index % p->channel_cuts),
-             .inputs = p->inputs,
-             .outputs = p->outputs,
-             .scratch = scratch_of(c, thread),
-             .err = err,
-             .watch = thread == 0 ? c->watch : NULL,
-         });
+static linnet_status run_part(const crew *c, const placed_step *p, range rows, range channels,
+                              int thread, linnet_error *err) {
+  return tile_run(p->step, &(tile){.rows = rows,
+                                   .channels = channels,
+                                   .inputs = p->inputs,
+                                   .outputs = p->outputs,
+                                   .scratch = scratch_of(c, thread),
+                                   .err = err,
+                                   .watch = thread == 0 ? c->watch : NULL});
 }
 
-static void run_cut_in_time(const crew *c, const task *t, const placed_step *p, int index,
-                            int thread) {
+static linnet_status run_whole(const crew *c, const placed_step *p, linnet_error *err) {
+  return run_part(c, p, (range){0, p->step->rows}, (range){0, p->step->channels}, 0, err);
+}
+
+static void run_cut(const crew *c, const task *t, const placed_step *p, int index, int thread) {
+  const step *s = p->step;
+  range rows = range_cut(s->rows, s->row_grain, p->row_cuts, index / p->channel_cuts);
+  range channels =
+      range_cut(s->channels, s->channel_grain, p->channel_cuts, index % p->channel_cuts);
   if (thread_may_continue(c->watch, thread, t->work / p->row_cuts))
-    run_cut(c, p, index, thread, NULL);
+    run_part(c, p, rows, channels, thread, NULL);
 }
 
 static void work_on_task(const void *argument, int job, int index, int thread) {
@@ -45,7 +47,7 @@ static void work_on_task(const void *argument, int job, int index, int thread) {
   if (t->chain)
     chain_run_part(t, index, scratch_of(c, thread), c->watch, thread);
   else
-    run_cut_in_time(c, t, &t->steps[c->step], index, thread);
+    run_cut(c, t, &t->steps[c->step], index, thread);
 }
 
 static void work_on_branch(const void *argument, int job, int branch, int thread) {
@@ -56,7 +58,7 @@ static void work_on_branch(const void *argument, int job, int branch, int thread
   for (const task *t = first; t != first + length; t++)
     for (const placed_step *p = t->steps; p != t->steps + t->step_count; p++)
       for (int index = 0; index < step_tiles(p); index++)
-        run_cut_in_time(c, t, p, index, thread);
+        run_cut(c, t, p, index, thread);
 }
 
 static linnet_status run_task(const schedule *s, engine *e, crew *c, linnet_error *err) {
@@ -64,7 +66,7 @@ static linnet_status run_task(const schedule *s, engine *e, crew *c, linnet_erro
   for (c->step = 0; c->step < (t->chain ? 1 : t->step_count); c->step++) {
     int tiles = t->chain ? t->chain->part_count : step_tiles(&t->steps[c->step]);
     if (tiles == 1 && !t->chain)
-      TRY(run_cut(c, &t->steps[c->step], 0, 0, err));
+      TRY(run_whole(c, &t->steps[c->step], err));
     else if (tiles > 1 && s->uses_threads)
       pool_run(e->pool, work_on_task, c, &tiles, 1);
     else

@@ -1,6 +1,8 @@
 /* Strides are known only when a step runs, so axes are merged then, at a few cycles for each. */
 #include "backends/cpu/elementwise/sweep.h"
 
+#include <string.h>
+
 enum {
   ENOUGH_ROWS = 16,   /* to share among threads */
   SMALL_IMAGE = 1024, /* elements; a batch of smaller ones is not cut by image rows */
@@ -179,8 +181,23 @@ static void copy_plane(const void *context, const planes *p) {
   c->kernels->copy(&p->of[0], &p->of[1], p->rows, p->columns, c->size);
 }
 
+/* The shape's elements, if they are one dense run in both tensors; otherwise 0. */
+static int64_t common_run(const tensor_info *shape, const tensor *a, const tensor *b) {
+  int64_t run = 1;
+  for (int axis = shape->rank - 1; axis >= 0; run *= shape->dims[axis--])
+    if (shape->dims[axis] != 1 && (broadcast_stride(a, shape->rank, axis) != run ||
+                                   broadcast_stride(b, shape->rank, axis) != run))
+      return 0;
+  return run;
+}
+
 void copy_rows(const cpu_isa *isa, const tensor_info *shape, const tensor *to, const tensor *from,
                const cut *c, range rows) {
   copier context = {isa->move, linnet_dtype_size(to->info.dtype)};
-  sweep_rows(&(sweep){shape, (const tensor *[]){to, from}, 2, copy_plane, &context}, c, rows);
+  /* Streaming models make many such copies, so small that a sweep would take most of the time. */
+  int64_t run = range_size(rows) == c->rows ? common_run(shape, to, from) : 0;
+  if (run > 0)
+    memcpy(to->data, from->data, (size_t)run * context.size);
+  else
+    sweep_rows(&(sweep){shape, (const tensor *[]){to, from}, 2, copy_plane, &context}, c, rows);
 }
