@@ -8,16 +8,16 @@ foreach(target linnet_core ${kernel_targets})
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>
     $<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-fno-align-jumps -fno-align-labels>)
 endforeach()
+target_compile_options(linnet_core PRIVATE $<$<CONFIG:Release>:-falign-functions=1>)
 
 # This code runs once for each node, or has kernels to do its work. The exceptions walk over bytes
 # or weights, or are the only way to run their operator.
 set(cold_sources ${core_sources})
 list(FILTER cold_sources INCLUDE REGEX
   "/src/(formats/|passes/|ops/|backends/plugin/|runtime/(graph_api|public|save|verify|visit))")
-foreach(hot protobuf flatbuffer schema tensors sparse weights
-            builder cast copy dft elementwise functions grid_sample search suppress walk)
-  list(FILTER cold_sources EXCLUDE REGEX "/${hot}[.]c$")
-endforeach()
+list(FILTER cold_sources EXCLUDE REGEX "/(protobuf|flatbuffer|linnet/schema|tensors|sparse|weights)[.]c$")
+list(FILTER cold_sources EXCLUDE REGEX
+  "/ops/(builder|cast|copy|dft|elementwise|functions|grid_sample|search|suppress|walk)[.]c$")
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # On x86-64 the portable kernels serve only processors without AVX2. Those that take most of

@@ -68,32 +68,45 @@ static void pack_by_copying(float *panel, size_t panel_columns, matrix_weights w
   }
 }
 
-/* From up to LANES columns, of which up to LANES weights each are taken. */
-SIMD_INLINE void pack_square(float *panel, size_t panel_columns, matrix_weights weights,
-                             size_t columns, size_t depth) {
+/* LANES weights of each of LANES columns. */
+static void pack_square(float *panel, size_t panel_columns, const float *first,
+                        ptrdiff_t column_step) {
   vfloat square[LANES];
   UNROLL
-  for (size_t i = 0; i < LANES; i++) {
-    __builtin_prefetch(weights.first + LANES * weights.column_step, 0, 2);
-    square[i] = i < columns ? vfloat_load_upto(weights.first, depth) : vfloat_splat(0);
-    weights.first = next_pointer(weights.first, weights.column_step);
+  for (size_t i = 0; i < LANES; i++, first = next_pointer(first, column_step)) {
+    __builtin_prefetch(first + LANES * column_step, 0, 2);
+    square[i] = vfloat_load(first);
   }
   vfloat_transpose(square);
   UNROLL
   for (size_t i = 0; i < LANES; i++, panel = next_pointer(panel, (ptrdiff_t)panel_columns))
-    if (i < depth)
-      vfloat_store(panel, square[i]);
+    vfloat_store(panel, square[i]);
+}
+
+/* The same where there are fewer of either, by way of a square that is filled up with zeros. */
+static void pack_corner(float *panel, size_t panel_columns, const float *first,
+                        ptrdiff_t column_step, size_t columns, size_t depth) {
+  float square[LANES * LANES];
+  for (size_t i = 0; i < LANES; i++, first += column_step)
+    vfloat_store(square + i * LANES, vfloat_load_upto(first, i < columns ? depth : 0));
+  pack_square(square, LANES, square, LANES);
+  for (size_t i = 0; i < LANES && i < depth; i++)
+    vfloat_store(panel + i * panel_columns, vfloat_load(square + i * LANES));
 }
 
 /* For weights that are dense along the depth. */
 static void pack_by_transposing(float *panel, size_t panel_columns, matrix_weights weights,
                                 size_t columns, size_t depth) {
   for (size_t c = 0; c < panel_columns; c += LANES) {
-    matrix_weights square = weights;
-    square.first += (ptrdiff_t)c * weights.column_step;
-    for (size_t d = 0; d < depth; d += LANES, square.first += LANES)
-      pack_square(panel + d * panel_columns + c, panel_columns, square, remaining_after(columns, c),
-                  depth - d);
+    for (size_t d = 0; d < depth; d += LANES) {
+      const float *first = weights.first + (ptrdiff_t)c * weights.column_step + d;
+      float *to = panel + d * panel_columns + c;
+      if (c + LANES <= columns && d + LANES <= depth)
+        pack_square(to, panel_columns, first, weights.column_step);
+      else
+        pack_corner(to, panel_columns, first, weights.column_step, remaining_after(columns, c),
+                    depth - d);
+    }
   }
 }
 
