@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/checked.h"
 #include "base/clock.h"
 
 /* Long enough to bridge the gaps between a run's steps, since waking takes tens of microseconds. */
@@ -31,7 +32,7 @@ typedef struct worker {
 
 struct pool {
   worker *workers; /* the first stands for the caller */
-  int threads, started;
+  int threads, wanted, started;
   pid_t process; /* the one that the workers live in */
   pthread_mutex_t lock;
   pthread_cond_t posted, stopped;
@@ -99,9 +100,9 @@ static void post_job(pool *p, int job) {
 }
 
 /* Does all that is unclaimed of one thread's share of a job, and returns the number of tiles. */
-static int work_on_share(pool *p, ticket begin, ticket tiles, int owner, int thread) {
-  ticket first = begin + (tiles * owner + p->threads - 1) / p->threads;
-  ticket end = begin + (tiles * (owner + 1) + p->threads - 1) / p->threads;
+static int work_on_share(pool *p, ticket begin, ticket tiles, int shares, int owner, int thread) {
+  ticket first = begin + (tiles * owner + shares - 1) / shares;
+  ticket end = begin + (tiles * (owner + 1) + shares - 1) / shares;
   _Atomic ticket *unclaimed = &p->workers[owner].unclaimed;
   int finished = 0;
   for (ticket seen = *unclaimed, next; (next = seen > first ? seen : first) < end;)
@@ -117,8 +118,9 @@ static int work_on_share(pool *p, ticket begin, ticket tiles, int owner, int thr
 static ticket work_on_job(pool *p, int thread) {
   ticket end = p->end;
   ticket begin = p->begin; /* at or past that end, if a later job has been posted since */
-  for (int turn = 0; turn < p->threads && begin < end && p->end == end; turn++) {
-    int finished = work_on_share(p, begin, end - begin, (thread + turn) % p->threads, thread);
+  int shares = begin < end ? (int)min_i64(p->threads, (int64_t)(end - begin)) : 0;
+  for (int turn = 0; turn < shares && thread < shares && p->end == end; turn++) {
+    int finished = work_on_share(p, begin, end - begin, shares, (thread + turn) % shares, thread);
     if (finished && atomic_fetch_sub(&p->unfinished, finished) == finished)
       post_job(p, p->job + 1);
   }
@@ -209,14 +211,21 @@ void pool_run(pool *p, pool_work *work, const void *context, const int *tiles, i
     await_job(p, seen);
 }
 
-void pool_prepare(pool *p) {
-  if (p->process == getpid())
-    return;
-  /* After a fork the locks may be held by threads that do not exist here, so they are made anew. */
+/* After a fork the locks may be held by threads that do not exist here, so they are made anew. */
+static void adopt(pool *p) {
   p->process = getpid();
   p->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   p->posted = p->stopped = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
   p->sleepers = 0;
+  p->started = p->wanted = 1;
+}
+
+void pool_prepare(pool *p, int threads) {
+  if (p->process != getpid())
+    adopt(p);
+  if (threads <= p->wanted)
+    return;
+  p->wanted = threads;
   p->callers_core = sched_getcpu();
 
   /* Workers inherit this mask, and so leave all signals to the program's own threads. */
@@ -224,7 +233,7 @@ void pool_prepare(pool *p) {
   sigset_t callers;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &callers);
-  for (p->started = 1; p->started < p->threads; p->started++) {
+  for (; p->started < threads; p->started++) {
     worker *w = &p->workers[p->started];
     if (pthread_create(&w->thread, NULL, worker_main, w) != 0)
       break;

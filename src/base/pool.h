@@ -13,10 +13,11 @@ typedef struct pool pool;
 /* `threads` counts the caller. The pool stops when the arena is freed. NULL if memory ran out. */
 pool *pool_create(arena *a, int threads);
 
-/* Starts the workers if this process has none: on first use, and in a child of fork. */
-void pool_prepare(pool *p);
+/* Starts workers until this process has so many threads, which is at most the pool's count. A child
+   of fork begins with none. */
+void pool_prepare(pool *p, int threads);
 
-/* `thread` is below the pool's count, and 0 for the caller. */
+/* `thread` is below both the pool's count and the job's number of tiles, and 0 for the caller. */
 typedef void pool_work(const void *context, int job, int tile, int thread);
 
 /* Calls `work` once for each tile of each job, and returns when all are done. A job has at least

@@ -64,7 +64,7 @@ static linnet_status copy_schedule(const schedule *s, schedule **made, linnet_er
 
 linnet_status schedule_create(schedule *s, engine *e, graph *g, const tensor *inputs,
                               const tensor *outputs, linnet_error *err) {
-  *s = (schedule){.arena = g->arena, .graph = g};
+  *s = (schedule){.arena = g->arena, .graph = g, .thread_count = 1};
   TRY(weigh_graph(s, e, err));
   TRY(schedule_partition(s, e, err));
   TRY(schedule_groups(s, e, err));

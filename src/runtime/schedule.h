@@ -67,6 +67,7 @@ typedef struct schedule {
   double work; /* of all its nodes */
 
   bool uses_threads;
+  int thread_count;     /* that its widest job can occupy */
   double saved_seconds; /* by using them, roughly */
   int *shared_tiles; /* of each task that is one job for the threads; else 0, as after the last */
 

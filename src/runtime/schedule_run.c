@@ -17,8 +17,8 @@ static char *scratch_of(const crew *c, int thread) {
   return c->scratch + (size_t)thread * c->scratch_size;
 }
 
-static linnet_status run_part(const crew *c, const placed_step *p, range rows, range channels,
-                              int thread, linnet_error *err) {
+static inline linnet_status run_part(const crew *c, const placed_step *p, range rows,
+                                     range channels, int thread, linnet_error *err) {
   return tile_run(p->step, &(tile){.rows = rows,
                                    .channels = channels,
                                    .inputs = p->inputs,
@@ -122,9 +122,9 @@ static linnet_status run_tasks(const schedule *s, engine *e, void *const *ports,
 }
 
 static linnet_status make_room(const schedule *s, engine *e, block *workspace, linnet_error *err) {
-  size_t threads = s->uses_threads ? (size_t)e->threads : 1;
   TRY(block_reserve(workspace, s->workspace_size, e->arena->budget, err));
-  return block_reserve(&e->scratch, s->scratch_size * threads, e->arena->budget, err);
+  return block_reserve(&e->scratch, s->scratch_size * (size_t)s->thread_count, e->arena->budget,
+                       err);
 }
 
 static void settle_in(schedule *s, const block *workspace) {
@@ -150,7 +150,7 @@ linnet_status schedule_run(schedule *s, engine *e, block *workspace, void *const
   TRY(engine_check_work(e, e->work += s->work, err));
   TRY(schedule_reserve(s, e, workspace, err));
   if (s->uses_threads || s->shared)
-    pool_prepare(e->pool);
+    pool_prepare(e->pool, (s->shared ? s->shared : s)->thread_count);
   /* An observer sees the same steps in each run. */
   if (!s->shared || is_watched(e))
     return run_tasks(s->is_eager ? s->shared : s, e, ports, err);

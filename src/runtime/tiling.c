@@ -186,12 +186,20 @@ static void shorten_tiles(placed_step *p) {
     p->row_cuts = (int)min_i64(round_up((int64_t)cuts, p->row_cuts), row_grains(p->step));
 }
 
-static linnet_status count_shared_tiles(schedule *s, linnet_error *err) {
+static int most_tiles(const task *t) {
+  int tiles = t->chain ? t->chain->part_count : t->branch_length ? 2 : 1;
+  for (int i = 0; !t->chain && i < t->step_count; i++)
+    tiles = (int)max_i64(tiles, step_tiles(&t->steps[i]));
+  return tiles;
+}
+
+static linnet_status count_shared_tiles(schedule *s, const engine *e, linnet_error *err) {
   TRY_NEW(s->shared_tiles, s->arena, s->task_count + 1, err);
   for (int i = 0; i < s->task_count; i++) {
     const task *t = &s->tasks[i];
     if (t->chain || (t->step_count == 1 && !t->left_in_fork))
-      s->shared_tiles[i] = t->chain ? t->chain->part_count : step_tiles(t->steps);
+      s->shared_tiles[i] = most_tiles(t);
+    s->thread_count = (int)clamp_i64(most_tiles(t), s->thread_count, e->threads);
   }
   return LINNET_OK;
 }
@@ -206,5 +214,5 @@ linnet_status schedule_tiles(schedule *s, const engine *e, linnet_error *err) {
   for (const task *t = s->tasks; t != s->tasks + s->task_count; t++)
     for (int i = 0; !t->chain && i < t->step_count; i++)
       shorten_tiles(&t->steps[i]);
-  return s->uses_threads ? count_shared_tiles(s, err) : LINNET_OK;
+  return s->uses_threads ? count_shared_tiles(s, e, err) : LINNET_OK;
 }

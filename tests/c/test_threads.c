@@ -11,15 +11,15 @@ static const int tiles[JOBS] = {2, 1, MOST_TILES, 3, 2, 7};
 
 typedef struct tally {
   int *calls; /* [JOBS, MOST_TILES]; plain, so that a sanitizer sees any race */
-  atomic_int *early;
+  atomic_int *faults;
 } tally;
 
 static void count_call(const void *context, int job, int index, int thread) {
-  (void)thread;
   const tally *t = context;
+  *t->faults += thread >= tiles[job];
   int calls = ++t->calls[job * MOST_TILES + index];
   for (int before = 0; job > 0 && before < tiles[job - 1]; before++)
-    *t->early += t->calls[(job - 1) * MOST_TILES + before] != calls;
+    *t->faults += t->calls[(job - 1) * MOST_TILES + before] != calls;
 }
 
 static void each_tile_runs_once_after_the_job_before(void **state) {
@@ -29,12 +29,14 @@ static void each_tile_runs_once_after_the_job_before(void **state) {
     fixture f;
     fixture_begin(&f);
     pool *p = pool_create(&f.arena, threads);
-    pool_prepare(p);
+    pool_prepare(p, (threads + 1) / 2);
     int calls[JOBS * MOST_TILES] = {0};
-    atomic_int early = 0;
-    for (int run = 0; run < RUNS; run++)
-      pool_run(p, count_call, &(tally){calls, &early}, tiles, JOBS);
-    assert_int_equal(early, 0);
+    atomic_int faults = 0;
+    for (int run = 0; run < RUNS; run++) {
+      pool_prepare(p, run < RUNS / 2 ? 1 : threads);
+      pool_run(p, count_call, &(tally){calls, &faults}, tiles, JOBS);
+    }
+    assert_int_equal(faults, 0);
     for (int i = 0; i < JOBS * MOST_TILES; i++)
       assert_int_equal(calls[i], i % MOST_TILES < tiles[i / MOST_TILES] ? RUNS : 0);
     fixture_end(&f);

@@ -151,6 +151,15 @@ def test_idle_workers_sleep():
     pytest.fail(f"the workers stay busy: {before}")
 
 
+@pytest.mark.parametrize("rows, fewest, most", [(8, 0, 0), (128, 1, 62)])
+def test_a_short_run_starts_few_threads(rows, fewest, most):
+    known = set(os.listdir("/proc/self/task"))
+    content = from_text(f"(float[{rows}, 128] x, float[128, 128] w) => (y) {{ y = MatMul(x, w) }}")
+    session = linnet.Session(content, threads=64)
+    session.run([np.ones(port.shape, np.float32) for port in session.inputs])
+    assert fewest <= len(set(os.listdir("/proc/self/task")) - known) <= most
+
+
 def test_one_usable_core_gives_one_thread():
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(cores)])
