@@ -40,8 +40,8 @@ static int32_t saturate(float number, float low, float high) {
 dynamic_quantization dynamic_quantization_for(linnet_dynamic_quantization mode, float least,
                                               float greatest) {
   dynamic_quantization q = {.mode = mode, .scale = 1, .inverse_scale = 1};
-  float low = fminf(least, 0);
-  float high = fmaxf(greatest, 0);
+  float low = least < 0 ? least : 0;
+  float high = greatest > 0 ? greatest : 0;
   if (low == high)
     return q;
   if (mode == LINNET_QUANTIZE_SYMMETRIC) {

@@ -29,6 +29,8 @@ static int32_t operand_shift(const cpu_isa *isa, bool is_signed) {
 }
 
 static range piece_at(const preparation *p, int64_t index) {
+  if (p->pieces == 1) /* as with short rows, where the divisions would show */
+    return (range){index * p->length, (index + 1) * p->length};
   int64_t first = index / p->pieces * p->length, place = index % p->pieces;
   int64_t size = round_up(ceil_div(p->length, p->pieces), MEMORY_ALIGNMENT);
   return (range){first + min_i64(place * size, p->length),
@@ -47,8 +49,8 @@ static linnet_status measure_pieces(const step *s, const tile *t) {
   const preparation *p = s->state;
   for (int64_t index = t->rows.begin; index < t->rows.end; index++) {
     range r = piece_at(p, index);
-    p->kernels->find_range(tensor_at(t->outputs, 2 * index), tensor_at(t->inputs, r.begin),
-                           (size_t)range_size(r));
+    p->kernels->find_range((float *)t->outputs->data + 2 * index,
+                           (const float *)t->inputs->data + r.begin, (size_t)range_size(r));
   }
   return LINNET_OK;
 }
@@ -68,14 +70,16 @@ static linnet_status quantize_pieces(const step *s, const tile *t) {
   for (int64_t index = t->rows.begin; index < t->rows.end; index++) {
     int64_t unit = index / p->pieces;
     float extremes[2];
-    p->kernels->find_range(extremes, tensor_at(&t->inputs[1], 2 * unit * p->pieces),
-                           (size_t)(2 * p->pieces));
+    const float *of_pieces = (const float *)t->inputs[1].data + 2 * unit * p->pieces;
+    memcpy(extremes, of_pieces, sizeof extremes);
+    if (p->pieces > 1)
+      p->kernels->find_range(extremes, of_pieces, (size_t)(2 * p->pieces));
     dynamic_quantization q = dynamic_quantization_or_nan(p->mode, extremes[0], extremes[1]);
     range r = piece_at(p, index);
-    void *bytes = tensor_at(t->outputs, r.begin);
+    uint8_t *bytes = (uint8_t *)t->outputs->data + r.begin;
     if (isfinite(q.inverse_scale))
-      p->kernels->quantize(bytes, tensor_at(t->inputs, r.begin), (size_t)range_size(r), &q,
-                           (uint8_t)p->flip);
+      p->kernels->quantize(bytes, (const float *)t->inputs->data + r.begin, (size_t)range_size(r),
+                           &q, (uint8_t)p->flip);
     else
       memset(bytes, q.zero_point + p->shift, (size_t)range_size(r));
     if (index % p->pieces == 0)
