@@ -182,6 +182,23 @@ def test_shapes_that_suit_winograd(check, seed):
     check(net)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_winograd_reads_the_parts_of_a_concat(check, seed):
+    """As in a decoder, where the larger sizes make a chain with the resize."""
+    net = Network(seed)
+    first, second = net.pick(16, 32, 20), net.pick(16, 5, 24)
+    batch, height, width = net.pick((1, 40, 64), (2, 9, 11))
+    small = net.tensor((batch, first, height, width), constant=False)
+    scales = net.constant(np.float32([1, 1, 2, 2]))
+    parts = [
+        net.add("Resize", small, "", scales, mode="linear"),
+        net.tensor((batch, second, 2 * height, 2 * width), constant=net.pick(False, False, True)),
+    ]
+    joined = net.add("Concat", *net.pick(parts, parts[::-1]), axis=1)
+    net.activate(net.convolve(joined, first + second, 16, [3, 3], pads=[1] * 4))
+    check(net)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_small_images_with_many_channels(check, seed):
     net = Network(seed)

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/elementwise/sweep.h"
 #include "backends/cpu/gather.h"
+#include "backends/cpu/products/convolution.h"
 #include "ops/shape.h"
 
 typedef struct copy_state {
@@ -138,6 +139,10 @@ static linnet_status concat_run(const step *s, const tile *t) {
 }
 
 static linnet_status concat_compile(compiler *c, node *n) {
+  bool is_compiled;
+  TRY(convolution_compile_concat(c, n, &is_compiled));
+  if (is_compiled)
+    return LINNET_OK;
   const tensor_info *y = node_output(n, 0);
   int axis = axis_index(((const linnet_axis *)n->descriptor)->axis, y->rank);
   step s = {"concat",

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "backends/cpu/kernels/matrix.h"
 #include "ops/ops.h"
 
 /* From this many outputs per input channel, a matrix tile per group beats repeating the input. */
@@ -30,16 +31,46 @@ static bool accepts_convolution(const node *n) {
   return !direct_is_too_sparse(&shape);
 }
 
+/* NULL where another algorithm runs. */
+static const struct winograd_variant *variant_for(const compiler *c, const node *n,
+                                                  const conv_shape *shape) {
+  if (shape->groups > 1 || conv_is_depthwise(shape) || !node_value(n, 1)->constant)
+    return NULL;
+  return winograd_choose(c, shape, direct_cost(cpu_kernels(c), shape));
+}
+
 static linnet_status compile_convolution(compiler *c, node *n) {
   conv_shape shape = conv_shape_of(n);
   if (conv_is_depthwise(&shape))
     return depthwise_compile(c, n, &shape);
-  const cpu_isa *isa = cpu_kernels(c);
-  if (conv_has_narrow_groups(isa, &shape))
+  if (conv_has_narrow_groups(cpu_kernels(c), &shape))
     return grouped_compile(c, n, &shape);
-  const struct winograd_variant *variant =
-      node_value(n, 1)->constant ? winograd_choose(c, &shape, direct_cost(isa, &shape)) : NULL;
-  return variant ? winograd_compile(c, n, &shape, variant) : direct_compile(c, n, &shape, false);
+  const struct winograd_variant *variant = variant_for(c, n, &shape);
+  return variant ? winograd_compile(c, n, &shape, variant, NULL)
+                 : direct_compile(c, n, &shape, false);
+}
+
+/* The first part must be whole vectors, as Winograd's transforms write those. */
+static bool joins_two_runs_of_channels(const compiler *c, const node *concat) {
+  int last = node_output(concat, 0)->rank - 1;
+  return concat->input_count == 2 && node_is_float32(concat) &&
+         axis_index(((const linnet_axis *)concat->descriptor)->axis, last + 1) == last &&
+         node_input(concat, 0)->dims[last] % (int64_t)cpu_kernels(c)->matrix->lanes == 0;
+}
+
+linnet_status convolution_compile_concat(compiler *c, node *concat, bool *is_compiled) {
+  *is_compiled = false;
+  node *n = compiler_follower(c, concat->outputs[0]);
+  if (!n || n->op != &op_convolution || node_value(n, 0) != concat->outputs[0] ||
+      !accepts_convolution(n) || !joins_two_runs_of_channels(c, concat))
+    return LINNET_OK;
+  conv_shape shape = conv_shape_of(n);
+  const struct winograd_variant *variant = variant_for(c, n, &shape);
+  if (!variant)
+    return LINNET_OK;
+  *is_compiled = true;
+  TRY(compiler_absorb(c, n));
+  return winograd_compile(c, n, &shape, variant, concat);
 }
 
 const cpu_rule convolution_rules[] = {{&op_convolution, accepts_convolution, compile_convolution},

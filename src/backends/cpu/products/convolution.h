@@ -51,7 +51,14 @@ linnet_status grouped_compile(compiler *c, node *n, const conv_shape *shape);
 /* The cheapest variant that costs less than `cost_to_beat`, or NULL. */
 const struct winograd_variant *winograd_choose(const compiler *c, const conv_shape *shape,
                                                double cost_to_beat);
+
+/* With a `concat` that makes the input, the step reads the two parts of that instead. */
 linnet_status winograd_compile(compiler *c, node *n, const conv_shape *shape,
-                               const struct winograd_variant *variant);
+                               const struct winograd_variant *variant, const node *concat);
+
+/* Compiles a concat along the channels together with the convolution that follows, if that can read
+   the parts where they lie. Then a part can stay in the window of a chain, as a decoder's should.
+ */
+linnet_status convolution_compile_concat(compiler *c, node *concat, bool *is_compiled);
 
 #endif

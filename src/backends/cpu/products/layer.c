@@ -147,6 +147,8 @@ linnet_status layer_add_step(compiler *c, node *n, layer *l, const form_recipe *
     TRY(pack_weights(c, l, recipe, &inputs[LAYER_WEIGHTS].value));
     s.weight_bytes = recipe->size;
   }
+  if (s.input_count == 2)
+    inputs[LAYER_SECOND_PART] = s.inputs[1];
 
   value *result = n->outputs[0];
   l->lacks_channel_axis = n->op == &op_matmul && node_input(n, 1)->rank == 1;

@@ -10,6 +10,9 @@
 /* The step's inputs. The epilogue's own follow these. */
 enum { LAYER_INPUT, LAYER_WEIGHTS, LAYER_BIAS, LAYER_RESIDUAL, LAYER_INPUT_COUNT };
 
+/* A step with constant weights may take its input's later channels from a second value. */
+enum { LAYER_SECOND_PART = LAYER_WEIGHTS };
+
 /* The first member of each such step's state. */
 typedef struct {
   conv_shape shape;
@@ -27,8 +30,8 @@ bool layer_has_image_rows(const conv_shape *shape, const node *n);
 
 /* Completes the layer and the step, absorbs the nodes that follow `n`, and adds the step. The
    recipe packs the node's weights: once if they are constant, and otherwise in a step of its own.
-   Without one, the step reads them as they are. The step may set its first input, its rows and its
-   `needs`; by default they follow the shape. */
+   Without one, the step reads them as they are. The step may set its input or the two parts of
+   that, its rows and its `needs`; by default they follow the shape. */
 linnet_status layer_add_step(compiler *c, node *n, layer *l, const form_recipe *recipe, step s);
 
 /* Sets what the step has not of its rows, their grain and its `needs`, and its channels. */

@@ -12,6 +12,7 @@ typedef struct {
   winograd_weights weights;
   int64_t tiles_down, tiles_across; /* in one sheet */
   int64_t batch_tiles;
+  int64_t second_channels;        /* those of the second part, if the input comes in two */
   int64_t input_width, sum_width; /* floats per tile and point, before and after the product */
   bool in_place;                  /* the sums replace the inputs of their own tile and point */
   bool by_image_rows;             /* otherwise a row of the step's grid is a tile */
@@ -64,10 +65,11 @@ static int64_t strip_corner(const conv_shape *s, tile_strip strip) {
   return (strip.image * s->y.output + strip.top) * s->x.output + strip.left;
 }
 
-static void transform_input(const winograd *w, const tile *t, tile_strip strip, float *values) {
+static void transform_part(const winograd *w, const tensor *part, int64_t channels,
+                           tile_strip strip, float *values) {
   const conv_shape *s = &w->layer.shape;
-  const float *input = t->inputs[LAYER_INPUT].data;
-  int64_t pixel_step = tensor_pixel_stride(&t->inputs[LAYER_INPUT]);
+  const float *input = part->data;
+  int64_t pixel_step = tensor_pixel_stride(part);
   int64_t top = window_cell(&s->y, strip.top, 0), first_row = floor_mod(top, s->y.dilation);
   int64_t left = window_cell(&s->x, strip.left, 0), first_column = floor_mod(left, s->x.dilation);
   w->weights.variant->transform_input(&(winograd_input_job){
@@ -81,9 +83,16 @@ static void transform_input(const winograd *w, const tile *t, tile_strip strip, 
       .left = (left - first_column) / s->x.dilation,
       .advance = winograd_advance(w->weights.variant->horizontal),
       .tiles = (size_t)strip.count,
-      .channels = (size_t)s->in_channels,
+      .channels = (size_t)channels,
       .values = {values, point_step(w, w->input_width)},
       .tile_step = w->input_width});
+}
+
+static void transform_input(const winograd *w, const tile *t, tile_strip strip, float *values) {
+  int64_t first = w->layer.shape.in_channels - w->second_channels;
+  transform_part(w, &t->inputs[LAYER_INPUT], first, strip, values);
+  if (w->second_channels > 0)
+    transform_part(w, &t->inputs[LAYER_SECOND_PART], w->second_channels, strip, values + first);
 }
 
 static void transform_output(const winograd *w, const tile *t, tile_strip strip, float *sums,
@@ -164,7 +173,7 @@ static linnet_status run(const step *s, const tile *t) {
 
 /* An output's rounding depends on all the inputs of its tile, so whole tiles are always read. */
 static range needs(const step *s, int input, range rows) {
-  if (input != LAYER_INPUT)
+  if (input != LAYER_INPUT && input != LAYER_SECOND_PART)
     return layer_side_input_needs(s, input, rows);
   const winograd *w = s->state;
   conv_shape by_tiles = w->layer.shape;
@@ -266,7 +275,7 @@ static int64_t grain_tile_rows(const winograd *w) {
 }
 
 linnet_status winograd_compile(compiler *c, node *n, const conv_shape *shape,
-                               const winograd_variant *variant) {
+                               const winograd_variant *variant, const node *concat) {
   winograd *w;
   TRY_NEW(w, c->arena, 1, c->err);
   *w = configure(c, shape, variant);
@@ -285,5 +294,12 @@ linnet_status winograd_compile(compiler *c, node *n, const conv_shape *shape,
             .needs = w->by_image_rows ? needs : NULL,
             .multiplies = (double)(points * tile_count(w)) *
                           (double)(shape->in_channels * shape->out_channels)};
+  operand parts[2];
+  if (concat) {
+    for (s.inputs = parts; s.input_count < 2; s.input_count++)
+      parts[s.input_count] = (operand){node_value(concat, s.input_count), LAYOUT_PIXELS};
+    const tensor_info *second = node_input(concat, 1);
+    w->second_channels = second->dims[second->rank - 1];
+  }
   return layer_add_step(c, n, &w->layer, &recipe, s);
 }
