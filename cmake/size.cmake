@@ -24,7 +24,7 @@ set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFI
 # a network's time stay fast. The others, spelled out lane by lane, would be a tenth of the library.
 if(TARGET kernels_avx2)
   set(spelled_out ${all_kernels})
-  list(FILTER spelled_out EXCLUDE REGEX "/(matrix|depthwise|grouped|winograd|move|rescale|integer_.*)[.]c$")
+  list(FILTER spelled_out EXCLUDE REGEX "/(matrix|depthwise|winograd|move|rescale|integer_.*)[.]c$")
   set(is_portable $<STREQUAL:$<TARGET_PROPERTY:NAME>,kernels_portable>)
   set_source_files_properties(${spelled_out} PROPERTIES
     COMPILE_OPTIONS "$<$<AND:$<CONFIG:Release>,${is_portable}>:-Os;-DSIMD_COMPACT>")

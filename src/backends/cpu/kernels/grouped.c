@@ -10,7 +10,7 @@ SIMD_INLINE vfloat tile_multiply(vfloat sum, vfloat a, vfloat b) { return vfloat
 
 #include "backends/cpu/kernels/tile.h"
 
-enum { WIDEST = 8, MOST_PIXELS = 8 };
+enum { WIDEST = 8, MOST_PIXELS = 4 };
 
 SIMD_INLINE vfloat add_up(vfloat sums[], int width) {
   UNROLL
@@ -85,4 +85,4 @@ static void convolve_4(const grouped_job *job) { convolve(job, 4); }
 static void convolve_8(const grouped_job *job) { convolve(job, 8); }
 
 const grouped_kernels KERNELS(grouped) = {
-    {convolve_2, LANES > 4 ? convolve_4 : NULL, LANES > 8 ? convolve_8 : NULL}};
+    {LANES > 4 ? convolve_2 : NULL, LANES > 4 ? convolve_4 : NULL, LANES > 8 ? convolve_8 : NULL}};

@@ -19,7 +19,8 @@ typedef void grouped_function(const grouped_job *job);
 enum { GROUPED_WIDTHS = 3 };
 
 typedef struct grouped_kernels {
-  /* For groups of 2, 4 and 8 channels; NULL where one would fill a vector. */
+  /* For groups of 2, 4 and 8 channels; NULL where one would fill a vector, or those have 4 lanes.
+   */
   grouped_function *by_width[GROUPED_WIDTHS];
 } grouped_kernels;
 
