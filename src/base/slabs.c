@@ -53,14 +53,16 @@ static void toggle_units(slab *s, range units) {
   }
 }
 
-/* The shortest free run that is long enough; empty if there is none. */
+/* The shortest free run that is long enough; empty if there is none. The one at the end is the last
+   resort, since it has no memory yet. */
 static range find_hole(slab *s, int64_t count) {
   range best = {0, 0};
   for (range hole = {0, 0};
        count < s->too_long && hole.end < s->units && range_size(best) != count;) {
     hole.begin = find_unit(s, (range){hole.end, s->units}, false);
     hole.end = find_unit(s, (range){hole.begin, s->units}, true);
-    if (range_size(hole) >= count && (range_size(best) == 0 || range_size(hole) < range_size(best)))
+    bool is_better = hole.end < s->units && range_size(hole) < range_size(best);
+    if (range_size(hole) >= count && (range_size(best) == 0 || is_better))
       best = hole;
   }
   if (range_size(best) == 0)
