@@ -42,7 +42,9 @@ def transposed(dtype: str, s: Shapes) -> Model:
 def transposed_with_bias(dtype: str, s: Shapes) -> Model:
     operands = [image(dtype, s), filters(dtype, 2, 2, 2, s.channels), filters(dtype, 2)]
     result = Tensor((1, 2 * s.height, 2 * s.width, 2))
-    return single("Convolution2DTransposeBias", operands, result, np.int32([1, 2, 2]).tobytes())
+    return single(
+        "Convolution2DTransposeBias", operands, result, np.array([1, 2, 2], np.int32).tobytes()
+    )
 
 
 def volume(name: str, stride: int, dtype: str, s: Shapes) -> Model:

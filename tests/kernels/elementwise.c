@@ -227,17 +227,19 @@ static void check_narrow_type(const elementwise_kernels *k, linnet_dtype dtype, 
 
 static void check_packed(const elementwise_kernels *k, packed_function function) {
   begin_case("packed function %d", function);
-  bool is_short = function == PACKED_INT16_MINIMUM || function == PACKED_INT16_MAXIMUM;
-  int arity = function == PACKED_NOT ? 1 : 2;
+  size_t size = function == PACKED_LEAST_SHORT ? 2 : 1;
+  int64_t before = size == 2 ? random_int(0, 0xffff) : 0x101 * random_int(0, 0xff);
+  int64_t after = size == 2 ? random_int(0, 0xffff) : 0x101 * random_int(0, 0xff);
   block b;
-  make_block(&b, arity, 1 + is_short, 1 + is_short);
+  make_block(&b, 2, size, size);
+  b.job.alpha = (float)before;
+  b.job.beta = (float)after;
   k->packed[function](&b.job);
   for (size_t i = 0; i < b.count; i++) {
-    int64_t kept_bits = function <= PACKED_UINT8_MAXIMUM ? 0xff : -1;
-    int64_t x = integer_at(&b, 1, i) & kept_bits, y = integer_at(&b, arity, i) & kept_bits;
-    int64_t least = x < y ? x : y, most = x < y ? y : x;
-    int64_t expected[] = {0, least, most, least, most, least, most, x ^ y, x ^ y ^ 1, x ^ 1};
-    expect_bytes(element(&b, 0, i), &expected[function], b.sizes[0]);
+    int64_t x = integer_at(&b, 1, i) ^ before, y = integer_at(&b, 2, i) ^ before;
+    bool is_less = size == 2 ? (int16_t)x < (int16_t)y : (uint8_t)x < (uint8_t)y;
+    int64_t expected = (function == PACKED_XOR ? x ^ y : is_less ? x : y) ^ after;
+    expect_bytes(element(&b, 0, i), &expected, size);
   }
 }
 

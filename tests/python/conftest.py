@@ -10,6 +10,7 @@ import pytest
 
 import corpus
 import onnx_cases
+from instruction_sets import FLOAT_INSTRUCTION_SETS
 
 
 def pytest_report_header():
@@ -24,6 +25,11 @@ def pytest_report_header():
 def reseed():
     """A module draws the same numbers whichever ran before it in its process."""
     onnx_cases.rng.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
+@pytest.fixture(params=FLOAT_INSTRUCTION_SETS)
+def each_float_set(request, monkeypatch):
+    monkeypatch.setenv("LINNET_ISA", request.param)
 
 
 @pytest.fixture(scope="session")

@@ -13,9 +13,11 @@ import pytest
 import corpus
 import linnet
 import test_convolution as products
+import test_cpu_formulas as formulas
 import test_cpu_steps as steps
 from oracle import assert_close
 from small_models import DIGITS, SEVEN, SUM_AND_DIFFERENCE, from_text
+from step_graphs import Graph
 
 pytestmark = pytest.mark.unsanitized
 
@@ -94,7 +96,7 @@ def on_opencl(monkeypatch):
         assert len(refused) < len(outputs) and refused.count("pool") <= 2
         return ops
 
-    monkeypatch.setattr(steps.Graph, "check", check)
+    monkeypatch.setattr(Graph, "check", check)
 
 
 @pytest.mark.usefixtures("on_opencl")
@@ -102,7 +104,7 @@ def on_opencl(monkeypatch):
     ("test", "seed"),
     seeded(
         [
-            (steps.test_elementwise_chains, 4),
+            (formulas.test_elementwise_chains, 4),
             (steps.test_views_and_copies, 2),
             (steps.test_pooling, 4),
             (steps.test_functions_along_axes, 1),
@@ -117,7 +119,7 @@ def test_steps(test, seed):
 @pytest.mark.parametrize(
     ("test", "arguments"),
     [
-        (steps.test_special_values, ["Erf"]),
+        (formulas.test_special_values, ["Erf"]),
         (steps.test_gather_and_scatter, [np.float32, 1]),
         (steps.test_softmax_over_many_small_slabs, [(2, 150, 21, 2)]),
         (steps.test_normalization, [(2, 6, 9, 7)]),
@@ -144,14 +146,14 @@ def compare_operator(name, x, **fields):
 @pytest.mark.parametrize("border", ["replicate", "constant", "exclude"])
 @pytest.mark.parametrize("size", [(5, 31), (13, 4), (13, 11)])
 def test_resize(method, border, size):
-    x = steps.Graph().numbers((2, 13, 11, 5))
+    x = Graph().numbers((2, 13, 11, 5))
     fields = {"method": method, "border": border, "border_value": 2, "antialias": size[0] == 5}
     compare_operator("resize", x, axes=(1, 2), sizes=size, **fields)
 
 
 @pytest.mark.parametrize("mode", ["constant", "reflect", "symmetric", "edge", "wrap"])
 def test_pad(mode):
-    x = steps.Graph().numbers((3, 7, 6), special=True)
+    x = Graph().numbers((3, 7, 6), special=True)
     compare_operator("pad", x, mode=mode, before=(1, -2, 3), after=(0, 4, -1), value=-np.inf)
 
 
@@ -191,7 +193,7 @@ def test_what_it_cannot_run_falls_back_with_a_reason():
 
 
 def test_weights_outlive_the_plans_that_first_used_them():
-    g = steps.Graph()
+    g = Graph()
     model = g.model([g.MatMul(g.input(1, 40), g.constant(40, 24))])
     device, host = (
         linnet.Session(model, 1, [name], dynamic_inputs=True) for name in ("opencl", "reference")

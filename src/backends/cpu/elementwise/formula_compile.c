@@ -119,32 +119,46 @@ static elementwise_function *kernel_for(const elementwise_kernels *k, const node
 /* Every instruction set has the same kernels. */
 bool formula_accepts(const node *n) { return kernel_for(isa_at(0)->elementwise, n) != NULL; }
 
+typedef struct packed_call {
+  packed_function function;
+  uint16_t operand_flips, result_flips;
+} packed_call;
+
+/* Inverting the top bit changes between signed and unsigned order, and inverting all reverses it.
+ */
+static packed_call packed_extreme(linnet_dtype dtype, bool is_greatest) {
+  if (!dtype_is_integer(dtype) || (dtype_bits(dtype) != 8 && dtype_bits(dtype) != 16))
+    return (packed_call){PACKED_NONE};
+  uint16_t flips = (dtype == LINNET_INT8     ? 0x8080
+                    : dtype == LINNET_UINT16 ? 0x8000
+                                             : 0) ^
+                   (is_greatest ? 0xffff : 0);
+  return (packed_call){dtype_bits(dtype) == 8 ? PACKED_LEAST_BYTE : PACKED_LEAST_SHORT, flips,
+                       flips};
+}
+
 /* What gives the node's result from its stored operands. A quantization that all share keeps their
    order. */
-static packed_function packed_function_for(const node *n) {
+static packed_call packed_call_for(const node *n) {
+  enum { EACH_BOOL = 0x0101 };
   const tensor_info *y = node_output(n, 0);
   for (int i = 0; i < n->input_count; i++)
     if (!info_same_type(node_input(n, i), y))
-      return PACKED_NONE;
+      return (packed_call){PACKED_NONE};
   linnet_binary_function function = function_of(n);
-  if (y->dtype == LINNET_BOOL) {
-    switch (function) {
-    case LINNET_AND: return PACKED_UINT8_MINIMUM;
-    case LINNET_OR: return PACKED_UINT8_MAXIMUM;
-    case LINNET_XOR:
-    case LINNET_NOT_EQUAL: return PACKED_DIFFER;
-    case LINNET_EQUAL: return PACKED_AGREE;
-    default: return n->op == &op_unary ? PACKED_NOT : PACKED_NONE;
-    }
-  }
-  bool is_greater = function == LINNET_MAXIMUM;
-  if (!is_greater && function != LINNET_MINIMUM)
-    return PACKED_NONE;
-  switch (y->dtype) {
-  case LINNET_UINT8: return is_greater ? PACKED_UINT8_MAXIMUM : PACKED_UINT8_MINIMUM;
-  case LINNET_INT8: return is_greater ? PACKED_INT8_MAXIMUM : PACKED_INT8_MINIMUM;
-  case LINNET_INT16: return is_greater ? PACKED_INT16_MAXIMUM : PACKED_INT16_MINIMUM;
-  default: return PACKED_NONE;
+  if (function == LINNET_MINIMUM || function == LINNET_MAXIMUM)
+    return packed_extreme(y->dtype, function == LINNET_MAXIMUM);
+  if (y->dtype != LINNET_BOOL)
+    return (packed_call){PACKED_NONE};
+  switch (function) {
+  case LINNET_AND:
+  case LINNET_OR: return packed_extreme(LINNET_UINT8, function == LINNET_OR);
+  case LINNET_XOR:
+  case LINNET_NOT_EQUAL: return (packed_call){PACKED_XOR};
+  case LINNET_EQUAL: return (packed_call){PACKED_XOR, .result_flips = EACH_BOOL};
+  default: /* `not` is the only unary function of a bool, and takes it as both operands */
+    return (packed_call){n->op == &op_unary ? PACKED_LEAST_BYTE : PACKED_NONE,
+                         .result_flips = EACH_BOOL};
   }
 }
 
@@ -197,13 +211,14 @@ static uint8_t stored_size(const node *n) {
 /* These three give the slot of the stored result, or NO_SLOT if the node is not for them. */
 
 static uint8_t assemble_packed(assembler *a, const node *n) {
-  instruction i = {a->kernels->packed[packed_function_for(n)], .result_size = stored_size(n)};
-  for (int k = 0; k < n->input_count; k++) {
-    i.operands[k] = variable_of(a, node_value(n, k))->stored;
-    if (i.operands[k] == NO_SLOT)
-      return NO_SLOT;
-  }
-  return i.kernel ? append(a, i) : NO_SLOT;
+  packed_call call = packed_call_for(n);
+  uint8_t first = variable_of(a, node_value(n, 0))->stored;
+  uint8_t last = variable_of(a, node_value(n, n->input_count - 1))->stored;
+  if (call.function == PACKED_NONE || first == NO_SLOT || last == NO_SLOT)
+    return NO_SLOT;
+  return append(a, (instruction){a->kernels->packed[call.function], call.operand_flips,
+                                 call.result_flips, .operands = {first, last},
+                                 .result_size = stored_size(n)});
 }
 
 /* Narrowing wraps, but a float saturates. */

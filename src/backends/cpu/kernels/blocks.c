@@ -2,7 +2,7 @@
 
 #include "backends/cpu/simd/simd.h"
 
-enum { WORD_BYTES = 4, WORD_BITS = 32, BYTES_AHEAD = 6144 };
+enum { WORD_BYTES = 4, WORD_BITS = 32, FEWEST_CODES = 4 /* in a word */, BYTES_AHEAD = 6144 };
 
 /* Each lane has a word, and the scale and zero point of that word's block. */
 enum { WORDS, SCALES, ZERO_POINTS, PART_COUNT };
@@ -56,10 +56,10 @@ SIMD_INLINE void multiply_with(block_columns c, const float *row, float *output,
     for (size_t span = 0; span < spans; span++) {
       span_words s = load_span(c, column, span, bits, BYTES_AHEAD);
       vfloat sums[2] = {0};
-      UNROLL_BY(4)
-      for (size_t place = 0; place < WORD_BITS / bits; place += 2, x += 2 * LANES) {
-        sums[0] = vfloat_fma(centered(s, place, bits), vfloat_load(x), sums[0]);
-        sums[1] = vfloat_fma(centered(s, place + 1, bits), vfloat_load(x + LANES), sums[1]);
+      for (size_t place = 0; place < WORD_BITS / bits; place += FEWEST_CODES) {
+        UNROLL
+        for (size_t i = 0; i < FEWEST_CODES; i++, x += LANES)
+          sums[i % 2] = vfloat_fma(centered(s, place + i, bits), vfloat_load(x), sums[i % 2]);
       }
       total = vfloat_fma(sums[0] + sums[1], s.parts[SCALES], total);
     }
@@ -90,7 +90,6 @@ SIMD_INLINE void store_words(const span_words words[LANES], float *panel, size_t
                              size_t bits) {
   for (size_t word = 0; word < LANES; word++) {
     const span_words s = words[word];
-    UNROLL_BY(8)
     for (size_t place = 0; place < WORD_BITS / bits; place++, panel += width)
       vfloat_store(panel, centered(s, place, bits) * s.parts[SCALES]);
   }

@@ -58,6 +58,13 @@ SIMD_INLINE vfloat quantized(vfloat x, float low, size_t size, vfloat scale, vfl
                   (size == 1 ? 0xff : 0xffff));
 }
 
+/* The number `bits` says which to invert of each 16. */
+SIMD_INLINE vshort flipped(vfloat x, vfloat bits) {
+  return (vshort)((vuint)x ^ (vuint)vfloat_to_int(bits) * 0x10001);
+}
+
+SIMD_INLINE vshort vshort_least(vshort a, vshort b) { return b ^ ((a ^ b) & (a < b)); }
+
 SIMD_INLINE vfloat from_float16(vint bits) {
   uint16_t halves[LANES];
   vint_store_16(halves, bits);
@@ -248,10 +255,10 @@ static inline int64_t float_bits(float real) {
     map_vectors(job, (vector_map){name##_of, arity, in_size, out_size});                           \
   }
 
-#define PACKED_KERNEL(name, arity, size, expression)                                               \
-  VECTOR_FUNCTION(name##_of, expression)                                                           \
+#define PACKED_KERNEL(name, size, expression)                                                      \
+  VECTOR_FUNCTION(name##_of, flipped((vfloat)(expression), beta))                                  \
   static void name(const elementwise_job *job) {                                                   \
-    map_vectors(job, (vector_map){name##_of, arity, size, size, .is_packed = true});               \
+    map_vectors(job, (vector_map){name##_of, 2, size, size, .is_packed = true});                   \
   }
 
 #define CALLING_KERNEL(name, arity, expression)                                                    \
@@ -294,15 +301,9 @@ INT64_UNARY(INT64_OF_ONE)
 INT64_BINARY(INT64_OF_TWO)
 COMPARISONS(INT64_COMPARISON, a, b, +)
 
-PACKED_KERNEL(uint8_minimum, 2, 1, vbyte_min((vbyte)x, (vbyte)y))
-PACKED_KERNEL(uint8_maximum, 2, 1, vbyte_max((vbyte)x, (vbyte)y))
-PACKED_KERNEL(int8_minimum, 2, 1, vbyte_min((vbyte)x ^ 0x80, (vbyte)y ^ 0x80) ^ 0x80)
-PACKED_KERNEL(int8_maximum, 2, 1, vbyte_max((vbyte)x ^ 0x80, (vbyte)y ^ 0x80) ^ 0x80)
-PACKED_KERNEL(int16_minimum, 2, 2, vint_select((vint)((vshort)x < (vshort)y), i, j))
-PACKED_KERNEL(int16_maximum, 2, 2, vint_select((vint)((vshort)x < (vshort)y), j, i))
-PACKED_KERNEL(bool_differ, 2, 1, u ^ v)
-PACKED_KERNEL(bool_agree, 2, 1, (vbyte)(u ^ v) ^ 1)
-PACKED_KERNEL(bool_not, 1, 1, (vbyte)x ^ 1)
+PACKED_KERNEL(least_bytes, 1, vbyte_min((vbyte)flipped(x, alpha), (vbyte)flipped(y, alpha)))
+PACKED_KERNEL(least_shorts, 2, vshort_least(flipped(x, alpha), flipped(y, alpha)))
+PACKED_KERNEL(differing_bits, 1, u ^ v)
 
 VECTOR_KERNEL(multiply_add, 3, 4, 4, alpha * (x * y) + beta * z)
 VECTOR_KERNEL(saturate_8, 1, 4, 1, saturated(x, alpha, beta, 1))
@@ -350,10 +351,8 @@ const elementwise_kernels KERNELS(elementwise) = {
     .binary = {{FLOAT_BINARY(FLOAT_ROW) SLOW_FLOAT_BINARY(FLOAT_ROW)},
                {INT32_BINARY(INT32_ROW) INT32_DIVISIONS(INT32_ROW)},
                {INT64_BINARY(INT64_ROW) COMPARISONS(INT64_ROW, a, b, +)}},
-    .packed = {[PACKED_UINT8_MINIMUM] = uint8_minimum, [PACKED_UINT8_MAXIMUM] = uint8_maximum,
-               [PACKED_INT8_MINIMUM] = int8_minimum, [PACKED_INT8_MAXIMUM] = int8_maximum,
-               [PACKED_INT16_MINIMUM] = int16_minimum, [PACKED_INT16_MAXIMUM] = int16_maximum,
-               [PACKED_DIFFER] = bool_differ, [PACKED_AGREE] = bool_agree, [PACKED_NOT] = bool_not},
+    .packed = {[PACKED_LEAST_BYTE] = least_bytes, [PACKED_LEAST_SHORT] = least_shorts,
+               [PACKED_XOR] = differing_bits},
     .multiply_add = multiply_add,
     .saturate = {[1] = saturate_8, [2] = saturate_16},
     .select = {select_32, select_32, select_64},

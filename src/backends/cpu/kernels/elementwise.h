@@ -21,18 +21,13 @@ typedef struct elementwise_job {
 
 typedef void elementwise_function(const elementwise_job *job);
 
-/* Functions that need no carrier, and so fill a vector with narrow elements. */
+/* Functions that need no carrier, and so fill a vector with narrow elements. Of each 16 bits of the
+ * result, those that are set in the number beta are inverted. */
 typedef enum packed_function {
   PACKED_NONE,
-  PACKED_UINT8_MINIMUM,
-  PACKED_UINT8_MAXIMUM,
-  PACKED_INT8_MINIMUM,
-  PACKED_INT8_MAXIMUM,
-  PACKED_INT16_MINIMUM,
-  PACKED_INT16_MAXIMUM,
-  PACKED_DIFFER, /* these three are for bool */
-  PACKED_AGREE,
-  PACKED_NOT,
+  PACKED_LEAST_BYTE,  /* unsigned; the operands are first inverted likewise by alpha */
+  PACKED_LEAST_SHORT, /* signed, and likewise */
+  PACKED_XOR,
   PACKED_FUNCTION_COUNT
 } packed_function;
 

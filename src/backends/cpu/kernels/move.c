@@ -247,7 +247,7 @@ SIMD_INLINE void copy_scattered(plane to, plane from, size_t rows, size_t column
     fill_rows(to, from, rows, columns, size);
   else if (in_lanes && from.column_step == 2 * unit && columns > LANES)
     copy_alternate(to, from, rows, columns, size);
-  else if (in_lanes && from.column_step == -unit && columns >= LANES)
+  else if (in_lanes && size == 4 && from.column_step == -unit && columns >= LANES)
     copy_reversed(to, from, rows, columns, size);
   else if (columns < 8 && rows > columns)
     copy_singly(plane_flipped(to), plane_flipped(from), columns, rows, size);
