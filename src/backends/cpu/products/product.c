@@ -13,11 +13,14 @@ enum {
 
 static size_t divide_up(size_t count, size_t unit) { return (count + unit - 1) / unit; }
 
-/* NULL if there is none for such panels, or if the widest would be worth fetching ahead. */
-static const pipelined_tile *pipelined_for(const product *p, const matrix_tile *tile) {
+/* NULL if there is none for such panels. It fetches nothing ahead, so it is for small panels, and
+   for larger ones that fit L1 if many rows share the wait for them. */
+static const pipelined_tile *pipelined_for(const product *p, const matrix_tile *tile, size_t rows) {
+  enum { MANY_ROWS = 96 };
   size_t widest = p->kernels->tiles->columns, columns = p->columns < widest ? p->columns : widest;
-  if (p->depth < PIPELINED_DEPTH || p->taps == 0 ||
-      p->taps * p->depth * columns * sizeof(float) >= PREFETCHED_WEIGHTS)
+  size_t bytes = p->taps * p->depth * columns * sizeof(float);
+  bool suits = bytes < PREFETCHED_WEIGHTS || (rows >= MANY_ROWS && bytes <= 2 * PREFETCHED_WEIGHTS);
+  if (p->depth < PIPELINED_DEPTH || p->taps == 0 || !suits)
     return NULL;
   for (const pipelined_tile *t = p->kernels->pipelined; t && t->rows; t++)
     if (t->columns == tile->columns && t->fold == tile->fold)
@@ -32,7 +35,7 @@ static double tile_cost(const product *p, const matrix_tile *tile, size_t height
   double step = fmax(fmax(rows * width, loads), SUMS_IN_FLIGHT) + 0.1 * loads;
   double unfolding = tile->fold > 1 ? 2 * (width + log2((double)tile->fold)) : 0;
   return step * (double)(p->taps * divide_up(p->depth, tile->fold)) +
-         rows * (pipelined_for(p, tile) ? unfolding / 4 : 2 + width + unfolding);
+         rows * (pipelined_for(p, tile, 1) ? unfolding / 4 : 2 + width + unfolding);
 }
 
 static double row_cost(const product *p, const matrix_tile *tile) {
@@ -174,7 +177,7 @@ double product_cost(const product *p, size_t rows) {
 }
 
 size_t product_tile_rows(const product *p) {
-  const pipelined_tile *pipelined = pipelined_for(p, p->tile);
+  const pipelined_tile *pipelined = pipelined_for(p, p->tile, 1);
   return pipelined ? pipelined->rows : p->tile->heights[0].rows;
 }
 
@@ -256,7 +259,7 @@ static bool wastes_little(size_t rows, size_t height) {
 void product_run_series(const product *p, const matrix_tile *kind, const matrix_job *first,
                         product_series series) {
   size_t size = matrix_panel_size(kind, p->taps, p->depth);
-  const pipelined_tile *pipelined = pipelined_for(p, kind);
+  const pipelined_tile *pipelined = pipelined_for(p, kind, first->rows.count);
   if (pipelined && wastes_little(first->rows.count, pipelined->rows)) {
     pipelined->multiply(first, &(matrix_series){series.count, series.input_step, series.output_step,
                                                 (ptrdiff_t)size});
