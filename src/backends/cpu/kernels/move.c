@@ -15,6 +15,11 @@ SIMD_INLINE plane plane_flipped(plane p) { return (plane){p.data, p.column_step,
 /* Rows of at least `piece` bytes, as pieces of which the last may overlap the one before. */
 SIMD_INLINE void copy_rows_by(plane to, plane from, size_t rows, size_t bytes, size_t piece) {
   size_t last = bytes - piece;
+  if (last == 0 && piece < VECTOR_BYTES) {
+    UNROLL_BY(4)
+    for (; rows > 0; rows--, to.data += to.row_step, from.data += from.row_step)
+      memcpy(to.data, from.data, piece);
+  }
   for (; rows > 0; rows--, to.data += to.row_step, from.data += from.row_step) {
     if (piece < VECTOR_BYTES) {
       memcpy(to.data, from.data, piece);
