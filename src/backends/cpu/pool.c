@@ -38,25 +38,26 @@ static span span_at(const linnet_pool *pool, const window_axis *a, int64_t outpu
 
 /* Where a run of pixels with one stride lies in adjacent memory, it is one pixel of many
    channels. */
-static void run_job(const pool_state *state, pool_job job) {
-  ptrdiff_t channels = (ptrdiff_t)job.channels;
-  if (!state->locates && job.steps.pixel == channels && job.output_step == channels) {
-    job.channels *= job.pixels;
-    job.pixels = 1;
+static void run_job(const pool_state *state, pool_job *job) {
+  ptrdiff_t channels = (ptrdiff_t)state->channels;
+  job->channels = (size_t)channels;
+  if (!state->locates && job->steps.pixel == channels && job->output_step == channels) {
+    job->channels *= job->pixels;
+    job->pixels = 1;
   }
-  state->kernel(&job);
+  state->kernel(job);
 }
 
 /* Few channels would leave most lanes idle. So this pools at a stride of 1, where the pixels make
    one long run, and then keeps those that are wanted. */
-static void pool_and_thin(const pool_state *state, pool_job job, void *room) {
+static void pool_and_thin(const pool_state *state, pool_job *job, void *room) {
   ptrdiff_t size = state->size, stride = state->window.axes[WINDOW_WIDTH].stride;
-  plane to = {job.output, size, job.output_step * size},
-        from = {room, size, job.steps.pixel * size};
-  size_t wanted = job.pixels;
-  job.pixels = (wanted - 1) * (size_t)stride + 1;
-  job.steps.pixel = job.output_step = state->channels;
-  job.output = room;
+  plane to = {job->output, size, job->output_step * size},
+        from = {room, size, job->steps.pixel * size};
+  size_t wanted = job->pixels;
+  job->pixels = (wanted - 1) * (size_t)stride + 1;
+  job->steps.pixel = job->output_step = state->channels;
+  job->output = room;
   run_job(state, job);
   state->move->copy(&to, &from, (size_t)state->channels, wanted, (size_t)size);
 }
@@ -66,26 +67,31 @@ static size_t line_bytes(const pool_state *state) {
   return (size_t)(state->window.axes[WINDOW_WIDTH].input * state->channels) * sizeof(float);
 }
 
-/* `line` has the taps of the depth and the height, from the input line's first pixel on. */
-static void pool_line(const pool_state *state, pool_job line, ptrdiff_t pixel_step, int64_t divisor,
+/* The job has the taps of the depth and the height, from the input line's first pixel on. It is
+   changed in place, since copying a job takes longer than pooling a short line. */
+static void pool_line(const pool_state *state, pool_job *job, ptrdiff_t pixel_step, int64_t divisor,
                       char *scratch) {
   const window_axis *width = &state->window.axes[WINDOW_WIDTH];
-  line.steps.pixel = width->stride * pixel_step;
-  line.steps.taps[2] = width->dilation * pixel_step;
+  const char *input = job->input;
+  char *output = job->output;
+  int64_t *where = job->where;
+  const ptrdiff_t output_step = job->output_step, position = job->first_position;
+  job->steps.taps[2] = width->dilation * pixel_step;
   for (int64_t index = 0; index < state->width_spans; index++) {
     const span *s = &state->spans[WINDOW_WIDTH][index];
-    pool_job job = line;
-    job.input = (const char *)line.input + s->first_cell * pixel_step * state->size;
-    job.output = (char *)line.output + s->first_output * job.output_step * state->size;
-    job.taps[2] = (size_t)s->taps;
-    job.pixels = (size_t)s->outputs;
-    job.divisor = (double)(divisor * s->divisor);
-    job.factor = 1 / (float)job.divisor;
+    job->input = input + s->first_cell * pixel_step * state->size;
+    job->steps.pixel = width->stride * pixel_step;
+    job->output = output + s->first_output * output_step * state->size;
+    job->output_step = output_step;
+    job->taps[2] = (size_t)s->taps;
+    job->pixels = (size_t)s->outputs;
+    job->divisor = (double)(divisor * s->divisor);
+    job->factor = 1 / (float)job->divisor;
     if (state->locates) {
-      job.where += s->first_output * state->channels;
-      job.first_position += s->first_cell;
+      job->where = where + s->first_output * state->channels;
+      job->first_position = position + s->first_cell;
     }
-    if (state->thins && pixel_step == state->channels && job.pixels > 2)
+    if (state->thins && pixel_step == state->channels && job->pixels > 2)
       pool_and_thin(state, job, scratch + line_bytes(state));
     else
       run_job(state, job);
@@ -94,16 +100,14 @@ static void pool_line(const pool_state *state, pool_job line, ptrdiff_t pixel_st
 
 static void pool_columns(const pool_state *state, pool_job *line, ptrdiff_t pixel_step,
                          void *scratch) {
-  pool_job job = *line;
-  job.steps = (pool_steps){pixel_step, {0, line->steps.taps[0], line->steps.taps[1]}};
-  job.taps[0] = 1;
-  job.taps[1] = line->taps[0];
-  job.taps[2] = line->taps[1];
-  job.pixels = (size_t)state->window.axes[WINDOW_WIDTH].input;
-  job.output = scratch;
-  job.output_step = state->channels;
-  job.factor = 1;
-  run_job(state, job);
+  run_job(state, &(pool_job){.input = line->input,
+                             .steps = {pixel_step, {0, line->steps.taps[0], line->steps.taps[1]}},
+                             .taps = {1, line->taps[0], line->taps[1]},
+                             .pixels = (size_t)state->window.axes[WINDOW_WIDTH].input,
+                             .output = scratch,
+                             .output_step = state->channels,
+                             .factor = 1,
+                             .quantized = line->quantized});
   line->input = scratch;
   line->taps[0] = line->taps[1] = 1;
 }
@@ -124,7 +128,6 @@ static void pool_row(const pool_state *state, const tile *t, int64_t row) {
                        t->inputs, (image * window_inputs(&state->window) + position) * pixel_step),
                    .steps.taps = {positions.taps[0] * pixel_step, positions.taps[1] * pixel_step},
                    .taps = {(size_t)z->taps, (size_t)y->taps},
-                   .channels = (size_t)state->channels,
                    .output = tensor_at(t->outputs, row * width->output * output_step),
                    .output_step = output_step,
                    .quantized = &state->quantized,
@@ -136,7 +139,7 @@ static void pool_row(const pool_state *state, const tile *t, int64_t row) {
     pool_columns(state, &line, pixel_step, t->scratch);
     pixel_step = state->channels;
   }
-  pool_line(state, line, pixel_step, z->divisor * y->divisor, t->scratch);
+  pool_line(state, &line, pixel_step, z->divisor * y->divisor, t->scratch);
 }
 
 static linnet_status pool_run(const step *s, const tile *t) {
