@@ -393,3 +393,24 @@ def test_quantizing_by_the_range(shape, odd, scale):
     x.flat[x.size // 2] = odd
     results = g.DynamicQuantizeLinear(g.feed(x), outputs=3)
     assert g.check(*results, tolerance=0) == ["find range + quantize input"]
+
+
+@pytest.mark.parametrize("shape", [(0, 32), (3, 0), (32,)])
+def test_empty_and_single_lines(shape):
+    g = Graph()
+    x, blocks = g.input(*shape), shape[-1] // 16
+    inputs = [g.inputs[x], g.numbers((5, blocks, 8), np.uint8), g.numbers((5, blocks))]
+    infos = [linnet.TensorInfo(array.shape, array.dtype) for array in inputs]
+    codes = np.stack([inputs[1] & 15, inputs[1] >> 4], axis=-1).reshape(5, blocks, 16)
+    weights = ((codes - 8.0) * inputs[2][..., None]).reshape(5, -1)
+    product = linnet.Operator("block_matmul", infos)(*inputs)
+    np.testing.assert_allclose(product, inputs[0] @ weights.T, 1e-5, 1e-4)
+
+    results = [*g.DynamicQuantizeLinear(x, outputs=3), g.CumSum(x, -1, exclusive=1), g.Unique(x)]
+    model = g.model([*results, g.Not(g.Greater(g.Acos(x), 1.0))])
+    fast, plain = (
+        linnet.Session(model, backends=names).run(inputs[:1])
+        for names in (["cpu", "reference"], ["reference"])
+    )
+    for got, wanted in zip(fast, plain, strict=True):
+        np.testing.assert_array_equal(got, wanted, strict=True)

@@ -7,6 +7,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 import linnet
+from arrays import misaligned_copy
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e30, -1e30, 100, -100]
 
@@ -82,6 +83,8 @@ class Graph:
         for threads in (2, 5):
             shared = linnet.Session(model, threads, ["cpu"]).run(inputs)
             assert [y.tobytes() for y in shared] == [y.tobytes() for y in actual]
+        moved = session.run([misaligned_copy(x) for x in inputs])
+        assert [y.tobytes() for y in moved] == [y.tobytes() for y in actual]
         return [step.kernel for step in session.profile(inputs)]
 
 
