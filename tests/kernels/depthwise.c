@@ -77,7 +77,7 @@ void check_depthwise_sweep(const cpu_isa *isa) {
 static void bench_kernel(depthwise_function *kernel, int taps, int stride, int side, int channels) {
   depthwise_axis axis = {side * stride, channels, -taps / 2, taps, stride, 1, side};
   depthwise_job job = {.y = axis, .x = axis, .channels = (size_t)channels};
-  job.finish = (float_finish){.output = guarded_floats((size_t)(side * side * channels), 0, 0),
+  job.finish = (float_finish){.output = guarded_floats((size_t)(side * side) * job.channels, 0, 0),
                               .output_step = channels,
                               .bias = guarded_floats(job.channels, -1, 1),
                               .high = 6};

@@ -37,7 +37,8 @@ INSTRUCTION_SETS = [
 FEWEST_MULTIPLIES = 4  # loops with fewer wait on latency, and serve only leftovers
 MULTIPLY = re.compile(r"^({vex}\s+)?(vfmadd|vpmaddwd|vpdp|fmla|smlal|sdot|smmla)")
 FLOAT_MULTIPLY = re.compile(r"^fmla")
-VECTOR_ON_STACK = re.compile(r"%[yz]mm.*\(%rsp|\(%rsp.*%[yz]mm|\bq\d+,.*\[(sp|x29)")
+# A bare [x29] is no spill: as a frame pointer, that register points at the frame record.
+VECTOR_ON_STACK = re.compile(r"%[yz]mm.*\(%rsp|\(%rsp.*%[yz]mm|\bq\d+,.*\[(sp|x29,)")
 BRANCH = re.compile(r"^(j\w+|b\.?\w\w|b|[ct]bn?z)\s.*?(\.L\w+)$")
 
 # A big and a little core, and the tile that does most of the work on them.

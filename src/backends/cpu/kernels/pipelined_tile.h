@@ -10,6 +10,8 @@
 
 #if LANES == 16
 
+enum { MOST_WAITING = 12 }; /* vectors */
+
 /* Sums that are complete, and where they go. */
 typedef struct {
   tile_sums sums;
@@ -18,12 +20,12 @@ typedef struct {
   lane_mask last_lanes, residual_lanes[TILE_MAX_WIDTH];
 } waiting_rows;
 
-/* Finishes the `part`th of so many equal parts. */
+/* Finishes the `part`th of so many equal parts, and moves the finish on past them. */
 SIMD_INLINE void store_waiting(waiting_rows *w, tile_shape shape, int part, int parts) {
   const int width = tile_unfolded_width(shape), count = shape.height * width;
   float_finish *finish = &w->finish;
   UNROLL
-  for (int i = 0; i < TILE_MAX_HEIGHT; i++) {
+  for (int i = 0; i < MOST_WAITING; i++) {
     const int r = i / width, v = i % width;
     if (i * parts / count != part || __builtin_expect((size_t)r >= w->rows, false))
       continue;
@@ -89,6 +91,7 @@ SIMD_INLINE lane_mask lanes_of_vector(size_t columns, int v) {
   return first_lanes(remaining_after(columns, (size_t)v * LANES));
 }
 
+/* The results of one product of the series wait for the first rows of the next. */
 SIMD_INLINE void multiply_pipelined(const matrix_job *job, const matrix_series *series,
                                     tile_shape shape) {
   /* Adding -0 changes nothing. */
