@@ -93,6 +93,12 @@ static void check_pick(const cpu_isa *isa, int unit) {
   }
   (unit == 1 ? isa->gather->pick_bytes : isa->gather->pick_words)(&table, row, out);
   expect_bytes(out, expected, size);
+  if (unit == 1)
+    return;
+  char *first = guarded_bytes(size), *second = guarded_bytes(size);
+  isa->gather->pick_words_twice(&table, row, first, second);
+  expect_bytes(first, expected, size);
+  expect_bytes(second, expected, size);
 }
 
 void check_gather(const cpu_isa *isa) {

@@ -188,21 +188,24 @@ static int64_t copy_rows_together(const resampler_pass *pass, plane output, rang
   return y;
 }
 
+/* Whether output row `y` is a copy of the one before it. */
+static bool repeats_row(const resampler *r, int64_t y) {
+  return r->order == ORDER_COPY && r->down.taps.spans[y].first == r->down.taps.spans[y - 1].first;
+}
+
 static void write_dense(resampler_pass *pass, plane output, range rows) {
   const resampler *r = pass->resampler;
-  const tap_span *spans = r->down.taps.spans;
-  /* Reading a short row back would wait for its stores, which takes longer than picking it again.
-   */
-  enum { LONG_ROW = 2048 };
-  bool repeats_rows =
-      r->order == ORDER_COPY &&
-      (r->sources || r->across.taps.output_size * r->output_pixel_bytes >= LONG_ROW);
+  bool picks_words = !r->sources && r->input_pixel_bytes % sizeof(int32_t) == 0;
   for (int64_t y = copy_rows_together(pass, output, rows); y < rows.end; y++) {
     char *out = output.data + y * output.row_stride;
-    if (repeats_rows && y > rows.begin && spans[y].first == spans[y - 1].first)
+    if (picks_words && y + 1 < rows.end && repeats_row(r, y + 1)) {
+      const void *row = input_row(pass, r->down.taps.spans[y++].first, 0, r->shortest_row_bytes);
+      r->gather->pick_words_twice(&r->picks, row, out, out + output.row_stride);
+    } else if (y > rows.begin && repeats_row(r, y)) {
       memcpy(out, out - output.row_stride, r->across.taps.output_size * r->output_pixel_bytes);
-    else
+    } else {
       resampler_row(pass, y, out);
+    }
   }
 }
 

@@ -156,7 +156,7 @@ static void pad_lines(strided to, strided from, size_t count, const line_borders
   }
 }
 
-static void pick_words(const picks *table, const void *row, void *out) {
+SIMD_INLINE void pick_into(const picks *table, const void *row, char *const *outs, int copies) {
   const pick_block *block = table->blocks, *end = block + table->block_count;
   size_t count = table->output_count;
   for (const vint *indices = table->vectors; block != end; block++) {
@@ -164,9 +164,19 @@ static void pick_words(const picks *table, const void *row, void *out) {
     vint words = vint_pick((vint)vbyte_load(window), (vint)vbyte_load(window + VECTOR_BYTES),
                            indices[block->vector]);
     size_t to = (size_t)block->to;
-    vbyte_store_upto((char *)out + to * sizeof(int32_t), (vbyte)words,
-                     (count - to) * sizeof(int32_t));
+    UNROLL
+    for (int i = 0; i < copies; i++)
+      vbyte_store_upto(outs[i] + to * sizeof(int32_t), (vbyte)words,
+                       (count - to) * sizeof(int32_t));
   }
+}
+
+static void pick_words(const picks *table, const void *row, void *out) {
+  pick_into(table, row, (char *[]){out}, 1);
+}
+
+static void pick_words_twice(const picks *table, const void *row, void *out, void *again) {
+  pick_into(table, row, (char *[]){out, again}, 2);
 }
 
 static void pick_bytes(const picks *table, const void *row, void *out) {
@@ -192,4 +202,5 @@ const gather_kernels KERNELS(gather) = {.copy = copy,
                                         .copy_chosen_rows = copy_chosen_rows,
                                         .pad_lines = pad_lines,
                                         .pick_words = pick_words,
+                                        .pick_words_twice = pick_words_twice,
                                         .pick_bytes = pick_bytes};

@@ -35,6 +35,7 @@ typedef struct gather_kernels {
 
   /* A block is one vector of 32-bit indices, or of 16-bit indices, and has no weights. */
   void (*pick_words)(const picks *table, const void *row, void *out);
+  void (*pick_words_twice)(const picks *table, const void *row, void *out, void *again);
   void (*pick_bytes)(const picks *table, const void *row, void *out);
 } gather_kernels;
 
