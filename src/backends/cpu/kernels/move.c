@@ -19,6 +19,7 @@ SIMD_INLINE void copy_rows_by(plane to, plane from, size_t rows, size_t bytes, s
     UNROLL_BY(4)
     for (; rows > 0; rows--, to.data += to.row_step, from.data += from.row_step)
       memcpy(to.data, from.data, piece);
+    return;
   }
   for (; rows > 0; rows--, to.data += to.row_step, from.data += from.row_step) {
     if (piece < VECTOR_BYTES) {
@@ -45,13 +46,21 @@ static void copy_rows(plane to, plane from, size_t rows, size_t bytes) {
     return;
   }
 #endif
-  UNROLL
-  for (int bit = __builtin_ctz(VECTOR_BYTES); bit >= 0; bit--) {
-    if (bytes >> bit) {
-      copy_rows_by(to, from, rows, bytes, (size_t)1 << bit);
-      return;
-    }
-  }
+  /* Spelled out: GCC may turn a memcpy whose size it learns late into a slow string instruction. */
+  if (bytes >= VECTOR_BYTES)
+    copy_rows_by(to, from, rows, bytes, VECTOR_BYTES);
+  else if (bytes >= 32)
+    copy_rows_by(to, from, rows, bytes, 32);
+  else if (bytes >= 16)
+    copy_rows_by(to, from, rows, bytes, 16);
+  else if (bytes >= 8)
+    copy_rows_by(to, from, rows, bytes, 8);
+  else if (bytes >= 4)
+    copy_rows_by(to, from, rows, bytes, 4);
+  else if (bytes >= 2)
+    copy_rows_by(to, from, rows, bytes, 2);
+  else if (bytes == 1)
+    copy_rows_by(to, from, rows, bytes, 1);
 }
 
 SIMD_INLINE void fill_rows(plane to, plane from, size_t rows, size_t columns, size_t size) {
