@@ -182,6 +182,22 @@ def test_shapes_that_suit_winograd(check, seed):
     check(net)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_tall_windows_that_suit_winograd_down_the_rows(check, seed):
+    net = Network(seed)
+    height, stride = net.pick((7, 2), (7, 2), (8, 2), (6, 2), (5, 2), (4, 1), (5, 1), (7, 1))
+    kernel, strides = [height, net.pick(5, 7)], [stride, net.pick(1, 2)]
+    inputs, outputs = net.pick(3, 3, 4, 7), net.pick(24, 33, 64, 130)
+    sizes = [*net.between(25, 50, 1), net.pick(30, 41, 150)]
+    x = net.tensor((net.pick(1, 2), inputs, *sizes), constant=False)
+    window = {"pads": net.between(0, 3, 4), "strides": strides}
+    y = net.convolve(x, inputs, outputs, kernel, **window)
+    if net.pick(True, False):
+        y = net.add("Add", y, net.convolve(x, inputs, outputs, kernel, **window))
+    net.activate(y)
+    check(net)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_winograd_reads_the_parts_of_a_concat(check, seed):
     """As in a decoder, where the larger sizes make a chain with the resize."""

@@ -31,12 +31,8 @@ static bool accepts_convolution(const node *n) {
   return !direct_is_too_sparse(&shape);
 }
 
-/* NULL where another algorithm runs. */
-static const struct winograd_variant *variant_for(const compiler *c, const node *n,
-                                                  const conv_shape *shape) {
-  if (shape->groups > 1 || conv_is_depthwise(shape) || !node_value(n, 1)->constant)
-    return NULL;
-  return winograd_choose(c, shape, direct_cost(cpu_kernels(c), shape));
+static bool may_transform(const node *n, const conv_shape *shape) {
+  return shape->groups == 1 && !conv_is_depthwise(shape) && node_value(n, 1)->constant;
 }
 
 static linnet_status compile_convolution(compiler *c, node *n) {
@@ -45,9 +41,16 @@ static linnet_status compile_convolution(compiler *c, node *n) {
     return depthwise_compile(c, n, &shape);
   if (conv_has_narrow_groups(cpu_kernels(c), &shape))
     return grouped_compile(c, n, &shape);
-  const struct winograd_variant *variant = variant_for(c, n, &shape);
-  return variant ? winograd_compile(c, n, &shape, variant, NULL)
-                 : direct_compile(c, n, &shape, false);
+  if (may_transform(n, &shape)) {
+    double cost = direct_cost(cpu_kernels(c), &shape);
+    const struct winograd_variant *by_rows = row_winograd_choose(c, n, &shape, &cost);
+    const struct winograd_variant *by_tiles = winograd_choose(c, &shape, cost);
+    if (by_tiles)
+      return winograd_compile(c, n, &shape, by_tiles, NULL);
+    if (by_rows)
+      return row_winograd_compile(c, n, &shape, by_rows);
+  }
+  return direct_compile(c, n, &shape, false);
 }
 
 /* The first part must be whole vectors, as Winograd's transforms write those. */
@@ -65,7 +68,9 @@ linnet_status convolution_compile_concat(compiler *c, node *concat, bool *is_com
       !accepts_convolution(n) || !joins_two_runs_of_channels(c, concat))
     return LINNET_OK;
   conv_shape shape = conv_shape_of(n);
-  const struct winograd_variant *variant = variant_for(c, n, &shape);
+  const struct winograd_variant *variant =
+      may_transform(n, &shape) ? winograd_choose(c, &shape, direct_cost(cpu_kernels(c), &shape))
+                               : NULL;
   if (!variant)
     return LINNET_OK;
   *is_compiled = true;

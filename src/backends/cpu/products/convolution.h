@@ -56,6 +56,13 @@ const struct winograd_variant *winograd_choose(const compiler *c, const conv_sha
 linnet_status winograd_compile(compiler *c, node *n, const conv_shape *shape,
                                const struct winograd_variant *variant, const node *concat);
 
+/* The same for Winograd down the rows alone. It takes one group and constant weights, and lowers
+ * the cost to its own. */
+const struct winograd_variant *row_winograd_choose(const compiler *c, const node *n,
+                                                   const conv_shape *shape, double *cost_to_beat);
+linnet_status row_winograd_compile(compiler *c, node *n, const conv_shape *shape,
+                                   const struct winograd_variant *variant);
+
 /* Compiles a concat along the channels together with the convolution that follows, if that can read
    the parts where they lie. Then a part can stay in the window of a chain, as a decoder's should.
  */

@@ -9,9 +9,6 @@
 /* With fewer channels, looping over taps costs more than making the pixels dense. */
 enum { MERGED_CHANNELS = 16 };
 
-/* A picture often comes as planes. With up to this many, staging also interleaves them. */
-enum { PICTURE_CHANNELS = 4 };
-
 typedef struct {
   layer layer;
   product whole; /* of one group, before it is sliced */
@@ -35,34 +32,16 @@ static product group_product(const cpu_isa *isa, const conv_shape *s) {
                         (size_t)(s->out_channels / s->groups));
 }
 
-typedef struct {
-  const move_kernels *move;
-  ptrdiff_t channel_step;
-} interleaving;
-
-static void interleave_line(const void *context, const staged_line *line) {
-  const interleaving *how = context;
-  size_t size = line->pixel_size;
-  char *to = (char *)memset(line->to, 0, line->before * size) + line->before * size;
-  how->move->copy(&(plane){to, (ptrdiff_t)size, sizeof(float)},
-                  &(plane){(char *)line->from, (ptrdiff_t)line->from_step, how->channel_step},
-                  line->count, size / sizeof(float), sizeof(float));
-  memset(to + line->count * size, 0, line->after * size);
-}
-
 static input_box find_input(const direct *d, const tile *t, patch p) {
   const conv_shape *shape = &d->layer.shape;
   const tensor *input = &t->inputs[LAYER_INPUT];
   input_cells cells = patch_reads(shape, p);
   char *staging = (char *)t->scratch + d->staging_offset;
-  if (d->move && !tensor_has_layout(input, LAYOUT_PIXELS)) {
-    interleaving how = {d->move, input->strides[3] * (ptrdiff_t)sizeof(float)};
-    return box_staged_by(shape, input, cells, staging, &(stager){interleave_line, &how, 1});
-  }
-  if (cells_are_inside(shape, cells) &&
-      (!d->merged || tensor_pixel_stride(input) == shape->in_channels))
-    return box_in_place(shape, input, cells);
-  return box_staged(shape, input, cells, staging);
+  bool is_in_place = (!d->move || tensor_has_layout(input, LAYOUT_PIXELS)) &&
+                     cells_are_inside(shape, cells) &&
+                     (!d->merged || tensor_pixel_stride(input) == shape->in_channels);
+  return is_in_place ? box_in_place(shape, input, cells)
+                     : box_staged_densely(shape, input, cells, staging, d->move);
 }
 
 static void multiply(const direct *d, const tile *t, matrix_rows rows, int64_t first_pixel) {
@@ -139,8 +118,7 @@ linnet_status direct_compile(compiler *c, node *n, const conv_shape *shape, bool
   d->is_paired = d->packing.paired && conv_output_pixels(shape) >= PAIRED_FEWEST_ROWS;
   d->layer.takes_short_residual = shape->groups == 1;
   d->merged = merges_taps(shape);
-  if (d->merged && shape->in_channels <= PICTURE_CHANNELS &&
-      conv_reads_images(shape, node_input(n, 0)))
+  if (d->merged && conv_may_read_planes(shape, node_input(n, 0)))
     d->move = cpu_kernels(c)->move;
   d->patch_limit = (int64_t)product_block_rows(&d->packing.product);
   d->staging_offset = (size_t)round_up((int64_t)(p.taps * sizeof(ptrdiff_t)), MEMORY_ALIGNMENT);

@@ -131,6 +131,29 @@ input_box box_staged(const conv_shape *s, const tensor *input, input_cells cells
   return box_staged_by(s, input, cells, scratch, &(stager){copy_line, NULL, 1});
 }
 
+typedef struct {
+  const move_kernels *move;
+  ptrdiff_t channel_step;
+} interleaving;
+
+static void interleave_line(const void *context, const staged_line *line) {
+  const interleaving *how = context;
+  size_t size = line->pixel_size;
+  char *to = (char *)memset(line->to, 0, line->before * size) + line->before * size;
+  how->move->copy(&(plane){to, (ptrdiff_t)size, sizeof(float)},
+                  &(plane){(char *)line->from, (ptrdiff_t)line->from_step, how->channel_step},
+                  line->count, size / sizeof(float), sizeof(float));
+  memset(to + line->count * size, 0, line->after * size);
+}
+
+input_box box_staged_densely(const conv_shape *s, const tensor *input, input_cells cells,
+                             void *scratch, const move_kernels *move) {
+  if (!move || tensor_has_layout(input, LAYOUT_PIXELS))
+    return box_staged(s, input, cells, scratch);
+  interleaving how = {move, input->strides[3] * (ptrdiff_t)sizeof(float)};
+  return box_staged_by(s, input, cells, scratch, &(stager){interleave_line, &how, 1});
+}
+
 input_box box_staged_by(const conv_shape *s, const tensor *input, input_cells cells, void *scratch,
                         const stager *how) {
   size_t element = linnet_dtype_size(input->info.dtype), width = (size_t)range_size(cells.x);

@@ -5,6 +5,7 @@
 #ifndef LINNET_BACKENDS_CPU_PATCH_H
 #define LINNET_BACKENDS_CPU_PATCH_H
 
+#include "backends/cpu/kernels/move.h"
 #include "backends/cpu/kernels/rows.h"
 #include "backends/step.h"
 #include "ops/window.h"
@@ -40,6 +41,12 @@ bool conv_is_pointwise(const conv_shape *s);
    strides. */
 static inline bool conv_reads_images(const conv_shape *s, const tensor_info *input) {
   return input->rank == 4 && input->dims[1] == s->y.input && s->y.input > 1;
+}
+
+/* A picture often comes as planes. With few of them, staging can also interleave them. */
+static inline bool conv_may_read_planes(const conv_shape *s, const tensor_info *input) {
+  enum { PICTURE_CHANNELS = 4 };
+  return s->in_channels <= PICTURE_CHANNELS && conv_reads_images(s, input);
 }
 
 static inline int64_t conv_output_pixels(const conv_shape *s) {
@@ -85,6 +92,10 @@ input_box box_in_place(const conv_shape *s, const tensor *input, input_cells cel
 
 /* Copies the cells densely to `scratch`, with zero bytes for those outside the input. */
 input_box box_staged(const conv_shape *s, const tensor *input, input_cells cells, void *scratch);
+
+/* The same for floats, which may come as planes if there is a `move` to interleave them. */
+input_box box_staged_densely(const conv_shape *s, const tensor *input, input_cells cells,
+                             void *scratch, const move_kernels *move);
 
 /* The same by another way of copying a line, which makes each byte `growth` bytes. */
 typedef struct {

@@ -110,8 +110,7 @@ double winograd_weights_cost(const winograd_weights *w, int64_t tiles, int64_t b
            cost_with_weights(points * panels * (double)p->depth * FUSED_COST, packed_floats(w));
   double batch = points * (product_cost(p, (size_t)batch_tiles) + CALL_COST * panels);
   /* Making and holding a transformed weight costs about 12, which a dozen runs should repay. A
-     form of a few megabytes is not felt at the start, and gains more, since it stays in the cache.
-   */
+     small form is not felt at the start, and gains more, since it stays in the cache. */
   const double holding = packed_floats(w) > SMALL_FORM ? (double)packed_floats(w) : 0;
   return cost_with_weights(batch * (double)tiles / (double)batch_tiles, packed_floats(w)) + holding;
 }
