@@ -69,7 +69,7 @@ void check_depthwise(const cpu_isa *isa) {
 
 void check_depthwise_sweep(const cpu_isa *isa) {
   for (int taps = 3; taps <= 7 && isa->depthwise_sweep->choose; taps += 2)
-    for (int stride = 1; stride <= 2; stride++)
+    for (int stride = 1; stride <= (taps < 7 ? 2 : 1); stride++)
       check_kernel(isa->depthwise_sweep->choose(taps, stride), random_axis(7, taps, stride, 1),
                    random_axis(8, taps, stride, 1));
 }
@@ -106,6 +106,6 @@ void bench_depthwise_sweep(const cpu_isa *isa) {
   bench_peak(isa);
   bench_set_peak(bench_rate());
   for (int taps = 3; taps <= 7 && isa->depthwise_sweep->choose; taps += 2)
-    for (int stride = 1; stride <= 2; stride++)
+    for (int stride = 1; stride <= (taps < 7 ? 2 : 1); stride++)
       bench_window(isa->depthwise_sweep->choose(taps, stride), taps, stride);
 }

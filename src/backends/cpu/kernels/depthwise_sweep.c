@@ -158,7 +158,7 @@ static void sweep_all(const depthwise_job *job, rows_function *const instances[]
 }
 
 /* The taps, the stride, and the most rows that are worth their registers. */
-#define SWEEPS(X) X(3, 1, 4) X(3, 2, 3) X(5, 1, 4) X(5, 2, 3) X(7, 1, 3) X(7, 2, 2)
+#define SWEEPS(X) X(3, 1, 4) X(3, 2, 2) X(5, 1, 4) X(5, 2, 3) X(7, 1, 3)
 
 #define ROWS_2(X, taps, stride) X(taps, stride, 1) X(taps, stride, 2)
 #define ROWS_3(X, taps, stride) ROWS_2(X, taps, stride) X(taps, stride, 3)
