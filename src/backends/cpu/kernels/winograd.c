@@ -306,12 +306,13 @@ SIMD_INLINE void transform_output(winograd_shape shape, const winograd_output_jo
 #if LANES == 16
 enum { FUSED_TAPS = 3, FUSED_POINTS = 6 };
 
-/* transform_weight_line for the points of F(4, 3), less a factor: it takes only two constants. */
-SIMD_INLINE vfloat unscaled_weight(int point, const vfloat taps[], vfloat two, vfloat root_two) {
+/* transform_weight_line for the points of F(4, 3), less a factor. It takes only one constant, and
+ * leaves most of the work to the adders. */
+SIMD_INLINE vfloat unscaled_weight(int point, const vfloat taps[], vfloat root_two) {
   if (point == 0 || point == FUSED_POINTS - 1)
     return taps[point == 0 ? 0 : 2];
-  vfloat even = point < 3 ? vfloat_fma(two, taps[0], taps[2]) : vfloat_fma(two, taps[2], taps[0]);
-  return vfloat_fma(point % 2 ? root_two : -root_two, taps[1], even);
+  vfloat even = taps[0] + taps[2] + taps[point < 3 ? 0 : 2], odd = root_two * taps[1];
+  return point % 2 ? even + odd : even - odd;
 }
 
 /* Adds one slice to the six points in column x of the tiles, and fetches a part of a later
@@ -319,7 +320,7 @@ SIMD_INLINE vfloat unscaled_weight(int point, const vfloat taps[], vfloat two, v
 SIMD_INLINE void multiply_column(const winograd_fused_job *job, size_t slice, int x) {
   enum { TAP_STEP = WINOGRAD_SLICE * LANES, SLICE_STEP = FUSED_TAPS * FUSED_TAPS * TAP_STEP };
   static const float scales[FUSED_POINTS] = {1, -1.0F / 3, -1.0F / 3, 1.0F / 6, 1.0F / 6, 1};
-  const vfloat two = in_register(vfloat_splat(2)), root_two = in_register(vfloat_splat(sqrtf(2)));
+  const vfloat root_two = in_register(vfloat_splat(sqrtf(2)));
   const float *taps = job->taps + slice * SLICE_STEP;
   const float *wanted = taps + 2 * SLICE_STEP + x * SLICE_STEP / FUSED_POINTS;
   const float *inputs =
@@ -335,12 +336,12 @@ SIMD_INLINE void multiply_column(const winograd_fused_job *job, size_t slice, in
       const float *first = taps + y * FUSED_TAPS * TAP_STEP;
       vfloat row[] = {vfloat_load(first), vfloat_load(first + TAP_STEP),
                       vfloat_load(first + 2 * TAP_STEP)};
-      column[y] = in_register(unscaled_weight(x, row, two, root_two));
+      column[y] = in_register(unscaled_weight(x, row, root_two));
     }
     const float *input = inputs + d;
     UNROLL
     for (int y = 0; y < FUSED_POINTS; y++, input = next_pointer(input, job->inputs.point_step)) {
-      vfloat weight = unscaled_weight(y, column, two, root_two);
+      vfloat weight = unscaled_weight(y, column, root_two);
       UNROLL
       for (int t = 0; t < WINOGRAD_FUSED_TILES; t++)
         sums[y][t] = vfloat_fma(vfloat_splat(input[t * job->input_tile_step]), weight, sums[y][t]);

@@ -102,7 +102,7 @@ form_recipe winograd_weights_recipe(const winograd_weights *w) {
 double winograd_weights_cost(const winograd_weights *w, int64_t tiles, int64_t batch_tiles) {
   /* Per call of a matrix tile; and per vector of fused weights of each point, for a whole batch. */
   enum { CALL_COST = 60, FUSED_COST = 7 };
-  enum { SMALL_FORM = 1 << 20 };
+  enum { SMALL_FORM = 2500000 }; /* floats */
   const product *p = &w->product;
   double points = (double)point_count(w), panels = (double)(p->last_column / p->tile->columns + 1);
   if (w->multiply_fused)
@@ -110,7 +110,8 @@ double winograd_weights_cost(const winograd_weights *w, int64_t tiles, int64_t b
            cost_with_weights(points * panels * (double)p->depth * FUSED_COST, packed_floats(w));
   double batch = points * (product_cost(p, (size_t)batch_tiles) + CALL_COST * panels);
   /* Making and holding a transformed weight costs about 12, which a dozen runs should repay. A
-     small form is not felt at the start, and gains more, since it stays in the cache. */
+     form of up to 10 MB is little felt at the start, and gains more, since it may stay in the
+     cache. */
   const double holding = packed_floats(w) > SMALL_FORM ? (double)packed_floats(w) : 0;
   return cost_with_weights(batch * (double)tiles / (double)batch_tiles, packed_floats(w)) + holding;
 }
