@@ -182,7 +182,7 @@ def multinomial(dtype: str, s: Shapes) -> Model:
 
 def unpooling(dtype: str, s: Shapes) -> Model:
     """The positions have no fixed form outside a model, so both operators are timed together."""
-    x, settings = image(dtype, s), np.int32([2] * 5 + [0] * 5).tobytes()
+    x, settings = image(dtype, s), np.array([2] * 5 + [0] * 5, np.int32).tobytes()
     pooled = [Tensor((1, s.height // 2, s.width // 2, s.channels)) for _ in range(2)]
     model = single("MaxPoolingWithArgmax2D", [x], pooled, settings)
     model.add("MaxUnpooling2D", pooled, x.like(), settings)
