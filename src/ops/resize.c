@@ -90,7 +90,8 @@ static double common_scale(const linnet_resize *resize, const tensor_info *input
     int64_t size = input->dims[listed.items[i]];
     if (size == LINNET_DYNAMIC)
       return NAN;
-    scale = choose(scale, (double)resize->sizes.items[i] / (double)max_i64(size, 1));
+    int64_t wanted = max_i64(resize->sizes.items[i], 0); /* a negative one is refused in its turn */
+    scale = choose(scale, (double)wanted / (double)max_i64(size, 1));
   }
   return scale;
 }
