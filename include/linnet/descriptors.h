@@ -57,6 +57,9 @@ typedef enum linnet_op {
   /* none: (x) -> uint8, scale, uint8 zero point, by the rule of LINNET_QUANTIZE_TENSOR. The scale
      is NaN unless all of x is finite. */
   LINNET_OP_DYNAMIC_QUANTIZE,
+  /* none: (x, ascending vector) -> int64 of x's shape: how many of the vector's numbers are not
+     greater than each of x. They are compared as float64. */
+  LINNET_OP_BISECT,
   LINNET_OP_COUNT
 } linnet_op;
 

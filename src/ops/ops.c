@@ -43,6 +43,7 @@ static const op *const ops[LINNET_OP_COUNT] = {
     [LINNET_OP_LOOP] = &op_loop,
     [LINNET_OP_BLOCK_MATMUL] = &op_block_matmul,
     [LINNET_OP_DYNAMIC_QUANTIZE] = &op_dynamic_quantize,
+    [LINNET_OP_BISECT] = &op_bisect,
 };
 
 const op *op_from_id(linnet_op id) { return (unsigned)id < LINNET_OP_COUNT ? ops[id] : NULL; }

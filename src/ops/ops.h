@@ -11,7 +11,7 @@ extern const op op_attention, op_recurrent;
 extern const op op_resize, op_pad, op_prepare_image;
 extern const op op_reshape, op_squeeze, op_unsqueeze, op_transpose, op_slice, op_broadcast;
 extern const op op_tile, op_concat, op_gather, op_scatter, op_shape, op_iota;
-extern const op op_top_k, op_nonzero, op_unique, op_suppress, op_dft, op_grid_sample;
+extern const op op_top_k, op_nonzero, op_unique, op_bisect, op_suppress, op_dft, op_grid_sample;
 extern const op op_if, op_loop;
 
 /* NULL if there is none. */

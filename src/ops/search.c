@@ -1,4 +1,4 @@
-/* Top k, nonzero and unique: operators that say where certain values are. */
+/* Top k, nonzero, bisect and unique: operators that say where certain values are. */
 #include "ops/heap.h"
 #include "ops/walk.h"
 
@@ -147,6 +147,47 @@ const op op_nonzero = {
     .shape = nonzero_shape,
     .partial_shape = nonzero_partial_shape,
     .eval = nonzero_eval,
+};
+
+/* Bisect */
+
+static linnet_status bisect_shape(const node *n, tensor_info *out, linnet_error *err) {
+  if (node_input(n, 1)->rank != 1)
+    return node_error(err, n, "can search only a vector, not %s",
+                      info_phrase(node_input(n, 1)).chars);
+  shape_copy(out, node_input(n, 0));
+  return LINNET_OK;
+}
+
+static size_t bisect_scratch_size(const node *n) {
+  return scratch_bytes(node_input(n, 1)->dims[0]);
+}
+
+/* A piece is searched side by side, a halving at a time, so that nothing waits or branches. */
+static linnet_status bisect_eval(const evaluation *e) {
+  int64_t size = e->inputs[1].info.dims[0], elements = info_elements(&e->inputs->info);
+  double *sorted = e->scratch, xs[PIECE];
+  line_read(line_from(&e->inputs[1], 0), size, sorted);
+  for (int64_t start = 0; start < elements; start += PIECE) {
+    int64_t length = min_i64(PIECE, elements - start),
+            *counts = (int64_t *)e->outputs->data + start;
+    line_read(line_from(e->inputs, start), length, xs);
+    for (int64_t i = 0; i < length; i++)
+      counts[i] = 0;
+    for (int64_t choices = size + 1; choices > 1; choices -= choices / 2)
+      for (int64_t i = 0; i < length; i++)
+        counts[i] += choices / 2 * !(xs[i] < sorted[counts[i] + choices / 2 - 1]);
+  }
+  return LINNET_OK;
+}
+
+const op op_bisect = {
+    .name = "bisect",
+    .required_inputs = 2,
+    .type = indices_type,
+    .shape = bisect_shape,
+    .scratch_size = bisect_scratch_size,
+    .eval = bisect_eval,
 };
 
 /* Unique */

@@ -65,14 +65,12 @@ void tflite_bucketize(operation *o) {
   enum { BOUNDARIES };
   builder *b = o->builder;
   value *boundaries = option_vector(o, BOUNDARIES, LINNET_FLOAT32);
-  value *x = emit_unsqueeze(b, operation_input(o, 0), LIST(-1));
+  value *x = operation_input(o, 0);
   if (!boundaries)
     boundaries = REJECT(o, "it has no boundaries");
   linnet_dtype dtype = x->info.dtype == LINNET_FLOAT64 ? LINNET_FLOAT64 : LINNET_FLOAT32;
-  value *below =
-      emit_binary(b, LINNET_LESS, emit_cast(b, x, dtype), emit_cast(b, boundaries, dtype));
-  value *passed = emit_cast(b, emit_unary(b, LINNET_NOT, below), LINNET_INT32);
-  operation_give(o, 0, emit_reduce(b, LINNET_REDUCE_SUM, passed, LIST(-1), false));
+  value *counts = emit(b, &(recipe){&op_bisect, NULL, INPUTS(emit_cast(b, x, dtype), boundaries)});
+  operation_give(o, 0, emit_cast(b, counts, LINNET_INT32));
 }
 
 /* Conversions. Every result is brought to its declared type, which is all that most of them do. */

@@ -64,18 +64,17 @@ void tflite_embedding_lookup(operation *o) {
   operation_give(o, 0, rows);
 }
 
-/* (wanted keys, keys, rows) -> rows, whether each was found. A missing row is zero. */
+/* (wanted keys, ascending keys, rows) -> rows, whether each was found. A missing row is zero. */
 void tflite_hashtable_lookup(operation *o) {
   builder *b = o->builder;
-  value *wanted = emit_unsqueeze(b, operation_input(o, 0), LIST(1));
-  value *matches =
-      emit_cast(b, emit_binary(b, LINNET_EQUAL, wanted, operation_input(o, 1)), LINNET_INT32);
-  value *found = emit_reduce(b, LINNET_REDUCE_MAX, matches, LIST(1), false);
-  value *rows = emit_gather(b, tflite_stored(b, operation_input(o, 2)),
-                            emit_reduce(b, LINNET_REDUCE_ARGMAX, matches, LIST(1), false), 0);
-  operation_give(o, 0,
-                 emit_select(b, for_each_row(o, emit_cast(b, found, LINNET_BOOL), rows), rows,
-                             emit_scalar(b, rows->info.dtype, 0)));
+  value *wanted = operation_input(o, 0), *keys = operation_input(o, 1);
+  value *counts = emit(b, &(recipe){&op_bisect, NULL, INPUTS(wanted, keys)});
+  value *places = emit_binary_scalar(b, LINNET_MAXIMUM, shifted(b, counts, -1), 0);
+  value *found = emit_binary(b, LINNET_EQUAL, wanted, emit_gather(b, keys, places, 0));
+  value *rows = emit_gather(b, tflite_stored(b, operation_input(o, 2)), places, 0);
+  operation_give(
+      o, 0,
+      emit_select(b, for_each_row(o, found, rows), rows, emit_scalar(b, rows->info.dtype, 0)));
   operation_give(o, 1, emit_cast(b, found, LINNET_UINT8));
 }
 

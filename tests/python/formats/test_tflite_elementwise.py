@@ -176,8 +176,9 @@ def test_logic_and_selection():
     check("ADD_N", [Tensor(SHAPE) for _ in range(3)])
 
 
-def test_bucketize():
-    settings = options("Bucketize", boundaries=[-1.0, 0.0, 3.0])
+@pytest.mark.parametrize("boundaries", [[0], [-1, 0, 3], [-5, 0, 0, 1, 2.5, 9]])
+def test_bucketize(boundaries):
+    settings = options("Bucketize", boundaries=boundaries)
     for dtype in ("float32", "int32"):
         check("BUCKETIZE", [fed([[-5, -1, 0], [1, 3, 9]], dtype)], Tensor((), "int32"), settings)
 

@@ -170,8 +170,10 @@ def test_sparse_embedding_lookup(combiner):
     check("EMBEDDING_LOOKUP_SPARSE", inputs, Tensor(), settings)
 
 
-def test_hashtable_lookup():
-    inputs = [fed([7, 5, -3, 12]), [-3, 7, 12], Tensor((3, 2))]
+@pytest.mark.parametrize("size", [1, 2, 3, 8, 1000])
+def test_hashtable_lookup(size):
+    keys = list(range(-3, 5 * size - 3, 5))
+    inputs = [fed(list(range(-5, 5 * size))), keys, Tensor((size, 2))]
     check("HASHTABLE_LOOKUP", inputs, [Tensor(), Tensor((), "uint8")])
 
 
