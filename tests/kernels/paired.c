@@ -10,7 +10,8 @@ static float *random_panel(size_t depth) {
   float *panel = guarded_floats(depth * COLUMNS, -1, 1);
   size_t empty = random_bits() % COLUMNS;
   for (size_t i = 0; i < depth * COLUMNS; i++)
-    panel[i] = i % COLUMNS == empty || random_int(0, 50) == 0 ? 0 : ldexpf(panel[i], -(int)(i % 8));
+    panel[i] =
+        i % COLUMNS == empty || random_int(0, 500) == 0 ? 0 : ldexpf(panel[i], -(int)(i % 8));
   return panel;
 }
 

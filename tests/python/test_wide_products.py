@@ -42,6 +42,13 @@ def with_features_in_other_units(random, x, w):
     return x, w
 
 
+def with_large_features_that_a_column_ignores(random, x, w):
+    x[:, :16] *= 1e6
+    w[:16, 3] = 0
+    w[:16, 70] *= 1e-6
+    return x, w
+
+
 def with_dead_parts(random, x, w):
     x[7:9] = 0
     w[:, 3], w[:, 70] = 0, w[:, 70] * 1e-33
@@ -64,6 +71,7 @@ OPERANDS = {
     "huge weights": lambda random, x, w: (x * 1e-10, w * 1e32),
     "outliers": with_outliers,
     "features in other units": with_features_in_other_units,
+    "large features that a column ignores": with_large_features_that_a_column_ignores,
     "dead parts": with_dead_parts,
     "filter bank": filter_bank,
 }

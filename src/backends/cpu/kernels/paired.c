@@ -10,6 +10,7 @@ enum { WIDTH = PAIRED_PANEL_COLUMNS / LANES, PAIRED_WIDTH = PAIRED_COLUMNS / LAN
  * up, which an integer addition can do on any pipe. It turns a zero into 2^(scaling - 127), far
  * below the rounding of the others as long as the scaling is at most MOST_SCALING. */
 enum { SIZE_EXPONENT = 24, MOST_SCALING = 120, FRACTION_BITS = 23, EXPONENT_BIAS = 127 };
+enum { NEGLIGIBLE_EXPONENT = SIZE_EXPONENT - 11 };
 
 /* The power of two that brings each size nearest to 2^SIZE_EXPONENT, as its exponent. */
 SIMD_INLINE vint scaling_for(vfloat sizes) {
@@ -144,6 +145,20 @@ SIMD_INLINE bool balance_columns(paired_panel *balance, int first, const float *
   return !vmask_any((scaling < 0) | (scaling > MOST_SCALING) | (faint_count > (int32_t)depth / 3));
 }
 
+/* Of one step of the depth. A weight that is next to nothing cancels the others: however large the
+ * row's value is there, it adds nothing to that column's result, but as much to its error. */
+SIMD_INLINE float strength_of(const paired_panel *balance, const float *weights) {
+  vfloat total = vfloat_splat(0);
+  vint is_negligible = {0};
+  for (int first = 0; first < PAIRED_COLUMNS; first += LANES) {
+    vfloat sizes = vfloat_abs(scaled_weights(weights + first, balance->scaling + first));
+    total += sizes;
+    is_negligible |= (sizes < (float)(1 << NEGLIGIBLE_EXPONENT)) &
+                     (vfloat_load(balance->unscaling + first) != 0);
+  }
+  return vmask_any(is_negligible) ? 0 : vfloat_sum(total) / (PAIRED_COLUMNS << SIZE_EXPONENT);
+}
+
 static void balance_panel(paired_panel *balance, float *strengths, const float *panel,
                           size_t depth) {
   *balance = (paired_panel){0};
@@ -155,10 +170,7 @@ static void balance_panel(paired_panel *balance, float *strengths, const float *
   }
   balance->is_balanced = true;
   for (size_t d = 0; d < depth; d++, panel += PAIRED_PANEL_COLUMNS) {
-    vfloat sizes = vfloat_splat(0);
-    for (int first = 0; first < PAIRED_COLUMNS; first += LANES)
-      sizes += vfloat_abs(scaled_weights(panel + first, balance->scaling + first));
-    float strength = vfloat_sum(sizes) / (PAIRED_COLUMNS << SIZE_EXPONENT);
+    float strength = strength_of(balance, panel);
     if (strength < strengths[d])
       strengths[d] = strength + 0x1p-10F; /* so that only a row of zeros weighs nothing */
   }
