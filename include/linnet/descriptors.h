@@ -283,7 +283,8 @@ typedef struct linnet_normalize {
 
 /* (q [B, H, S, D], k [B, G, T, D], v [B, G, T, E], [mask], [hidden]) ->
    softmax(select(hidden, fill, scale * q k') + mask) v, which is [B, H, S, E]. H / G heads in a row
-   share keys and values. The mask, and the bools `hidden`, broadcast to [B, H, S, T]. */
+   share keys and values. The mask, and the bools `hidden`, broadcast to [B, H, S, T]. A query whose
+   scores are all minus infinity gives zeros. */
 typedef struct linnet_attention {
   double scale; /* 0 means 1 / sqrt(D) */
   bool causal;  /* query i sees keys 0 to i + T - S */

@@ -2,6 +2,8 @@
 #ifndef LINNET_FORMATS_ARITHMETIC_H
 #define LINNET_FORMATS_ARITHMETIC_H
 
+#include <math.h>
+
 #include "ops/emit.h"
 
 static inline value *plus(builder *b, value *x, value *y) {
@@ -26,6 +28,16 @@ static inline value *shifted(builder *b, value *x, double offset) {
 }
 static inline value *scaled(builder *b, value *x, double factor) {
   return factor == 1 ? x : emit_binary_scalar(b, LINNET_MULTIPLY, x, factor);
+}
+
+/* The softmax of attention's scores, with zeros for a row that is wholly masked. */
+static inline value *attention_shares(builder *b, value *scores, bool is_masked) {
+  value *shares = emit(b, &(recipe){&op_softmax, &(linnet_softmax){.axis = -1}, INPUTS(scores)});
+  if (!is_masked)
+    return shares;
+  value *greatest = emit_reduce(b, LINNET_REDUCE_MAX, scores, LIST(-1), true);
+  return emit_select(b, emit_binary_scalar(b, LINNET_EQUAL, greatest, -INFINITY),
+                     emit_scalar(b, scores->info.dtype, 0), shares);
 }
 
 #endif

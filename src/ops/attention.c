@@ -68,6 +68,12 @@ typedef struct attention_head {
   double *keys, *values, *query, *scores, *mask, *result;
 } attention_head;
 
+static bool are_all_masked(const double *scores, int64_t count) {
+  while (count > 0 && scores[count - 1] == -INFINITY)
+    count--;
+  return count == 0;
+}
+
 /* `row` counts the queries of all batches and heads. */
 static void attend(const evaluation *e, const attention_sizes *s, const attention_head *h,
                    int64_t row) {
@@ -89,6 +95,8 @@ static void attend(const evaluation *e, const attention_sizes *s, const attentio
     group_read(&rows, row, &e->inputs[MASK], h->mask);
     binary_reals(LINNET_ADD, h->scores, h->mask, seen);
   }
+  if (are_all_masked(h->scores, seen))
+    seen = 0;
   softmax_reals(h->scores, seen, false);
   for (int64_t i = 0; i < s->value_depth; i++)
     h->result[i] = dot(h->scores, h->values + i * s->keys, seen);

@@ -172,6 +172,8 @@ def test_attention(heads, groups, queries, keys, depth, masking):
     operands = [g.Transpose(g.input(2, *size), perm=[0, 2, 1, 3]) for size in sizes]
     if masking in ("keys", "full"):
         operands.append(g.input(*((2, 1, 1) if masking == "keys" else (heads, queries)), keys))
+    if masking == "full":
+        list(g.inputs.values())[-1][:, 0] = -np.inf  # a query that sees nothing
     y = g.Attention(*operands, is_causal=int(masking == "causal" and queries == keys))
     assert "attention" in g.check(g.Transpose(y, perm=[0, 2, 1, 3]))
 

@@ -125,6 +125,7 @@ def test_steps(test, seed):
         (steps.test_normalization, [(2, 6, 9, 7)]),
         (steps.test_attention, [4, 2, 1, 37, 16, "keys"]),
         (steps.test_attention, [3, 3, 19, 19, 5, "causal"]),
+        (steps.test_attention, [3, 3, 19, 19, 5, "full"]),
     ],
     ids=lambda item: getattr(item, "__name__", None),
 )

@@ -453,6 +453,24 @@ def test_a_hidden_key_has_no_effect_whatever_it_holds(choice, fill, stray, backe
     np.testing.assert_array_equal(session.run(case.inputs)[0], expected)
 
 
+@pytest.mark.parametrize("text", ["a = Add(s, mask)", "a = Where(seen, s, fill)"])
+def test_a_wholly_masked_query_gives_zeros(text):
+    seen = np.tri(5, k=-2, dtype=bool)  # as for a sequence that is padded on the left
+    mask = np.where(seen, 0, -np.inf).astype("f")
+    guard = "b = Softmax(a); c = IsNaN(b); p = Where(c, zero, b)"
+    text = f"{SCORES}; {text}; {guard}; y = MatMul(p, x3)"
+    case = Case(text, **HEADS, mask=mask, seen=seen, fill=-np.inf, zero=0)
+    assert "attention" in case.steps()
+    model = linnet.Model(case.model)
+    for session in (
+        linnet.Session(model),
+        linnet.Session(model, 1, ["reference"]),
+        linnet.Session(model.to_bytes("armnn")),
+    ):
+        (y,) = session.run(case.inputs)
+        assert np.isfinite(y).all() and not y[:, :, :2].any() and y[:, :, 2:].all()
+
+
 @pytest.mark.parametrize("shape", [(), (5,), (5, 1), (3, 1, 5), (2, 1, 5, 5)], ids=str)
 def test_hidden_scores_broadcast_and_survive_saving(shape):
     text = f"{SCORES}; a = Where(seen, s, fill); p = Softmax(a); y = MatMul(p, x3)"

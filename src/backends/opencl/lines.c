@@ -39,6 +39,7 @@ static int64_t describe_softmax(launch *k, array x, const linnet_softmax *softma
 void lower_softmax(lowering *l, const node *n) {
   launch k = launch_begin(l);
   int64_t items = describe_softmax(&k, array_of(l, node_value(n, 0)), n->descriptor, 0);
+  launch_int(&k, "may_be_masked", false);
   epilogue_finish(&k, n);
   launch_submit(&k, lines_source, softmax_source, items);
 }
@@ -48,6 +49,7 @@ array attention_softmax(lowering *l, array scores, bool is_causal) {
   launch k = launch_begin(l);
   int64_t items = describe_softmax(&k, scores, &(linnet_softmax){.axis = -1},
                                    is_causal ? scores.info.dims[2] : 0);
+  launch_int(&k, "may_be_masked", true);
   launch_array(&k, "output", shares);
   launch_submit(&k, lines_source, softmax_source, items);
   return shares;

@@ -248,6 +248,7 @@ value *spell_attention(builder *b, const node *n) {
                   emit_select(b, is_hidden, emit_scalar(b, LINNET_FLOAT32, -INFINITY),
                               emit_scalar(b, LINNET_FLOAT32, 0)));
   }
-  value *shares = emit(b, &(recipe){&op_softmax, &(linnet_softmax){-1}, INPUTS(scores)});
+  value *shares =
+      attention_shares(b, scores, mask || hidden || (attention->causal && keys < queries));
   return emit_matmul(b, shares, for_each_head(b, node_value(n, 2), heads), false, NULL);
 }

@@ -56,7 +56,7 @@ value *attend(builder *b, attention *a) {
   a->scores[SCORES_CAPPED] = scores;
   scores = a->scores[SCORES_MASKED] =
       plus_optional(b, scores, a->mask ? widened(b, a->mask) : NULL);
-  scores = emit(b, &(recipe){&op_softmax, &(linnet_softmax){.axis = -1}, INPUTS(scores)});
+  scores = attention_shares(b, scores, a->mask != NULL);
   a->scores[SCORES_WEIGHTS] = scores;
   value *values = for_each_query_head(b, widened(b, a->values), queries);
   return emit_cast(b, emit_matmul(b, scores, values, false, NULL), a->queries->info.dtype);

@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, helper
 from onnx.reference import ReferenceEvaluator
 
-from onnx_cases import Case, assert_matches, fixed, floats, integers, load, parse, weights
+from onnx_cases import Case, assert_matches, fixed, floats, integers, load, model_of, parse, weights
 from oracle import assert_close
 
 IMAGE = floats(2, 4, 7, 6)
@@ -231,3 +231,12 @@ def test_noise_is_normal_and_fresh_until_a_reset():
         assert abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 0.03
     session.reset()
     np.testing.assert_array_equal(session.run([x])[0], first)
+
+
+@pytest.mark.parametrize("softcap", [0.0, 2.0])
+def test_attention_gives_zeros_for_a_query_that_sees_no_key(softcap):
+    inputs = {name: floats(1, 2, 4, 8) for name in "qkv"} | {"seen": np.tri(4, k=-1, dtype=bool)}
+    node = helper.make_node("Attention", list(inputs), ["y"], softcap=softcap)
+    (y,) = load(model_of([node], inputs, ["y"], opset=23)).run(inputs)
+    assert np.isfinite(y).all() and not y[:, :, 0].any()
+    np.testing.assert_allclose(y[:, :, 1], inputs["v"][:, :, 0], 1e-6)

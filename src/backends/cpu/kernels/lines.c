@@ -244,16 +244,23 @@ static void find_extreme(const line_job *job) {
     ((int64_t *)job->output)[line] = (int64_t)fabsf(places[line]);
 }
 
+/* A line that is all minus infinity becomes zeros, and its sum is given as 1. */
+static void undivided_softmax(const line_job *job) {
+  float centers[MOST_LINES], sums[MOST_LINES];
+  find_greatest_numbers(job, NULL, centers);
+  for (size_t line = 0; line < job->count; line++)
+    centers[line] = centers[line] == -INFINITY ? 0 : centers[line];
+  store_exponentials(job, centers, sums);
+  for (size_t line = 0; line < job->count; line++)
+    job->sums[line] = sums[line] == 0 ? 1 : sums[line];
+}
+
 static void softmax(const line_job *job) {
   mapping m;
   float sums[MOST_LINES];
   bool is_log = job->function == LINE_LOG_SOFTMAX;
   find_greatest_numbers(job, NULL, m.centers);
   (is_log ? sum_exponentials : store_exponentials)(job, m.centers, sums);
-  if (job->sums) {
-    memcpy(job->sums, sums, job->count * sizeof *sums);
-    return;
-  }
   for (size_t line = 0; line < job->count; line += LANES) {
     vfloat sum = vfloat_load(sums + line);
     vfloat_store(m.factors + line, is_log ? vfloat_splat(job->factor) : 1 / sum);
@@ -298,7 +305,7 @@ static void run_block(const line_job *job) {
   if (job->function >= LINE_STANDARDIZE)
     normalize(job);
   else if (job->function >= LINE_SOFTMAX)
-    softmax(job);
+    (job->sums ? undivided_softmax : softmax)(job);
   else if (job->function >= LINE_ARGMIN)
     find_extreme(job);
   else

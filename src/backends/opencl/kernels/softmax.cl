@@ -10,6 +10,8 @@ KERNEL {
   publish(maxima, greatest);
   for (int i = 0; i < sharers; i++)
     greatest = fmax(greatest, maxima[s.leader + i * spacing]);
+  if (may_be_masked && greatest == -INFINITY)
+    greatest = 0; /* so that the sum is zero, and not NaN */
 
   /* The product must round as it did above, so it is a statement of its own. */
   float sum = 0;
@@ -23,6 +25,6 @@ KERNEL {
     int index = s.start + along_line(i);
     float x = sharpness * input_at(index);
     float result = gives_log ? x - greatest - log(sum) : exp(x - greatest) / sum;
-    output_put(index, finish(i < seen ? result : 0, index, ARGUMENTS));
+    output_put(index, finish(i < seen && sum != 0 ? result : 0, index, ARGUMENTS));
   }
 }
