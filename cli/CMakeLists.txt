@@ -1,7 +1,7 @@
 # The linnet command, with its manual page and shell completion.
 set(LINNET_PICTURES AUTO CACHE STRING "JPEG and PNG in the command: ON, OFF, or AUTO for if found")
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c commands/*.c common/*.c data/*.c options/*.c reports/*.c)
 add_executable(linnet_cli ${sources} pictures/picture.c pictures/ppm.c)
 target_include_directories(linnet_cli PRIVATE .)
 target_link_libraries(linnet_cli PRIVATE linnet m)

@@ -2,7 +2,7 @@
 #ifndef LINNET_CLI_COMMAND_H
 #define LINNET_CLI_COMMAND_H
 
-#include "support.h"
+#include "common/support.h"
 
 /* An option with a choice of words holds the word's position among them, counted from 1. */
 enum { RANGE_UNIT = 1, RANGE_SIGNED, RANGE_BYTES, RANGE_IMAGENET };

@@ -1,9 +1,9 @@
 /* Loads a model and makes its session, as the options say. */
 #include "job.h"
 
-#include "files.h"
+#include "common/files.h"
 
-#include "support.h"
+#include "common/support.h"
 
 #include <stdlib.h>
 #include <string.h>

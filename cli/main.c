@@ -1,5 +1,5 @@
 /* The linnet command: finds the subcommand, and runs it. */
-#include "options.h"
+#include "options/options.h"
 
 #include <errno.h>
 #include <locale.h>

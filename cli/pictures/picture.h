@@ -2,7 +2,7 @@
 #ifndef LINNET_CLI_PICTURES_PICTURE_H
 #define LINNET_CLI_PICTURES_PICTURE_H
 
-#include "files.h"
+#include "common/files.h"
 
 typedef struct picture {
   int64_t height, width;

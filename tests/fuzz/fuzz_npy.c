@@ -1,8 +1,8 @@
 /* Reads any bytes with the command's .npy reader, and converts them as it would an input. */
 #include <string.h>
 
-#include "../../cli/npy.h"
-#include "../../cli/tensor.h"
+#include "common/tensor.h"
+#include "data/npy.h"
 #include "exercise.h"
 
 static void read_and_convert(void *file) {
