@@ -97,10 +97,8 @@ static void tie_to_source(unit *u, const step *s, const schedule *in, unit *cons
     u->source_bytes = (double)info_bytes(&v->info);
     u->halo = step_halo_bytes(s, i) / u->source_bytes;
     int64_t channels = v->info.rank > 0 ? v->info.dims[v->info.rank - 1] : 1;
-    u->mixes_channels =
-        s->multiplies >=
-        0.75 * (double)channels *
-            (double)info_elements(&s->outputs->value->info); /* the paired tile saves a quarter */
+    double products = (double)channels * (double)info_elements(&s->outputs->value->info);
+    u->mixes_channels = s->multiplies >= 0.75 * products; /* the paired tile saves a quarter */
   }
 }
 

@@ -277,8 +277,7 @@ static linnet_status pick_compile(compiler *c, node *n) {
   return add_pick_step(c, n, node_value(n, INDICES), 1);
 }
 
-/* How often each element stands in a row in the output, or 1 if the broadcast does more than that.
- */
+/* How often each element stands in a row in the output; 1 if the broadcast does more than that. */
 static int64_t repeats_of(const node *broadcast, int first_repeated_axis) {
   const tensor_info *x = node_input(broadcast, 0), *y = node_output(broadcast, 0);
   int64_t repeats = 1;
