@@ -69,6 +69,7 @@ OPERANDS = {
         w * spread(random, w.shape[1], 7),
     ),
     "huge weights": lambda random, x, w: (x * 1e-10, w * 1e32),
+    "weights that were integers": lambda random, x, w: (x, np.round(w * 4) / 4),
     "outliers": with_outliers,
     "features in other units": with_features_in_other_units,
     "large features that a column ignores": with_large_features_that_a_column_ignores,

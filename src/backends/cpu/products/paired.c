@@ -1,5 +1,7 @@
 #include "backends/cpu/products/paired.h"
 
+#include <string.h>
+
 #include "backends/cpu/products/convolution.h"
 
 /* Those that come first, and are as wide as the tile. */
@@ -26,12 +28,25 @@ size_t paired_balance_size(const product *p) {
 
 void paired_balance(const paired_kernels *kernels, const product *p, const float *panels,
                     float *balance) {
+  size_t depth = product_whole_depth(p);
+  float *strengths = balance + strengths_offset(p), total = 0;
   for (size_t i = strengths_offset(p); i < paired_balance_size(p); i++)
     balance[i] = 1;
   for (size_t i = 0; i < full_panels(p); i++)
-    kernels->balance_panel((paired_panel *)balance + i, balance + strengths_offset(p),
-                           panels + product_panel_at(p, i * PAIRED_PANEL_COLUMNS).offset,
-                           product_whole_depth(p));
+    kernels->balance_panel((paired_panel *)balance + i, strengths,
+                           panels + product_panel_at(p, i * PAIRED_PANEL_COLUMNS).offset, depth);
+  for (size_t d = 0; d < depth; d++)
+    total += strengths[d];
+  /* Then hardly a row would be balanced, as with weights that were once integers. */
+  if (total < 3 * sqrtf((float)depth))
+    memset(balance, 0, full_panels(p) * sizeof(paired_panel));
+}
+
+static bool has_balanced_panel(const paired_product *paired) {
+  for (size_t i = 0; i < full_panels(paired->product); i++)
+    if (((const paired_panel *)paired->balance)[i].is_balanced)
+      return true;
+  return false;
 }
 
 static size_t scaled_step(const product *p) {
@@ -91,6 +106,11 @@ static void run_panel(const paired_product *paired, const matrix_job *plain,
 void paired_run_columns(const paired_product *paired, const matrix_rows *rows,
                         const float_finish *finish, range columns, float *scratch) {
   const product *p = paired->product;
+  if (!has_balanced_panel(paired)) {
+    product_run_columns(p, paired->panels, rows, finish, (size_t)columns.begin,
+                        (size_t)columns.end);
+    return;
+  }
   paired->kernels->scale_rows(scratch, scaled_step(p), rows, paired->balance + strengths_offset(p));
   matrix_rows scaled = product_rows(p, scratch, rows->count, (ptrdiff_t)scaled_step(p));
   scaled.depth = product_whole_depth(p) * sizeof(float);
