@@ -64,7 +64,7 @@ static void note_magnitudes(void *context, const linnet_step_event *step) {
     int64_t count =
         t->data && !t->strides && t->info.dtype == LINNET_FLOAT32 ? info_elements(&t->info) : 0;
     for (int64_t i = 0; i < count && !seen->latest_is_huge; i++)
-      seen->latest_is_huge = !(fabs(linnet_tensor_get(t, i)) < 1e5);
+      seen->latest_is_huge = !(fabs(linnet_tensor_get(t, i)) < 1e3);
   }
 }
 

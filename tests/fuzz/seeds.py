@@ -18,7 +18,6 @@ import pytest
 import linnet
 
 LARGEST = 6000
-MOST_PER_TEST = 24
 
 
 def pytest_addoption(parser):
@@ -65,8 +64,7 @@ def record_seeds(pytestconfig):
         load(model, source, **options)
         content, sizes = small_content(source), sizes_by_test[os.environ.get("PYTEST_CURRENT_TEST")]
         # Of a test's models, those of one size seldom differ in more than a number.
-        is_new = content and len(content) not in sizes
-        if is_new and len(sizes) < MOST_PER_TEST and not options.get("limits"):
+        if content and len(content) not in sizes and not options.get("limits"):
             sizes.add(len(content))
             keep_model(root, model, content)
 
