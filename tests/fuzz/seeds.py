@@ -9,7 +9,6 @@ import contextlib
 import hashlib
 import io
 import os
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -58,14 +57,16 @@ def keep_arrays_and_choices(root):
 @pytest.fixture(scope="session", autouse=True)
 def record_seeds(pytestconfig):
     root = pytestconfig.getoption("seeds")
-    load, sizes_by_test = linnet.Model.__init__, defaultdict(set)
+    load, kinds = linnet.Model.__init__, set()
 
     def load_and_keep(model, source, **options):
         load(model, source, **options)
-        content, sizes = small_content(source), sizes_by_test[os.environ.get("PYTEST_CURRENT_TEST")]
-        # Of a test's models, those of one size seldom differ in more than a number.
-        if content and len(content) not in sizes and not options.get("limits"):
-            sizes.add(len(content))
+        if not (content := small_content(source)) or options.get("limits"):
+            return
+        # A test's models of one size and the same operators seldom differ in more than a number.
+        operators = tuple(node.op for node in model.nodes())
+        if (kind := (os.environ.get("PYTEST_CURRENT_TEST"), len(content), operators)) not in kinds:
+            kinds.add(kind)
             keep_model(root, model, content)
 
     keep_arrays_and_choices(root)
