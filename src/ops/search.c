@@ -251,7 +251,8 @@ static linnet_status unique_eval(const evaluation *e) {
   const linnet_unique *unique = e->node->descriptor;
   const tensor *x = &e->inputs[0];
   int64_t rows = x->info.dims[0];
-  int64_t width = info_product(&x->info, 1, x->info.rank);
+  /* With no rows, no memory limit bounds their width. */
+  int64_t width = rows > 0 ? info_product(&x->info, 1, x->info.rank) : 0;
   void *scratch = e->scratch;
   uint64_t *keys = scratch_take(&scratch, rows * width);
   int64_t *spare = scratch_take(&scratch, rows);
