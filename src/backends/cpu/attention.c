@@ -9,12 +9,7 @@
 #include "ops/ops.h"
 
 enum { QUERY, KEY, VALUE, MASK, HIDDEN };
-enum {
-  BLOCK_QUERIES = 48,
-  ENOUGH_HEADS = 4,
-  FLOAT_BYTES = sizeof(float),
-  CACHE_LINE_FLOATS = CACHE_LINE / FLOAT_BYTES
-};
+enum { BLOCK_QUERIES = 48, ENOUGH_HEADS = 4, FLOAT_BYTES = sizeof(float) };
 
 /* The scratch holds the packed keys, the packed values, a block's scores, and one row of marks
    for those that are hidden. */
@@ -93,7 +88,7 @@ static void attend(const attention_state *a, const tile *t, int64_t batch, int64
     finish.residual = row_of(mask, batch, head, queries.begin);
     finish.residual_step = broadcast_stride(mask, 4, 2);
     for (int64_t i = 0; finish.residual_step && i < range_size(queries); i++)
-      for (int64_t key = 0; key < a->keys; key += CACHE_LINE_FLOATS)
+      for (int64_t key = 0; key < a->keys; key += LINE_FLOATS)
         __builtin_prefetch(finish.residual + i * finish.residual_step + key, 0, 2);
   }
   product_run_columns(&a->scoring, scratch, &rows, &finish, 0, a->scoring.columns);
@@ -152,8 +147,7 @@ static linnet_status attention_compile(compiler *c, node *n) {
                          .queries = q[2],
                          .keys = v[2],
                          .sharing = q[1] / v[1],
-                         /* An odd number of cache lines, so that rows fall in different sets. */
-                         .score_step = (ceil_div(v[2], CACHE_LINE_FLOATS) | 1) * CACHE_LINE_FLOATS,
+                         .score_step = odd_cache_lines(v[2]),
                          .scale =
                              (float)(attention->scale ? attention->scale : 1 / sqrt((double)q[3])),
                          .fill = (float)attention->fill,

@@ -4,13 +4,7 @@
 
 #include "backends/cpu/kernels/depthwise.h"
 #include "backends/cpu/products/layer.h"
-
-enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
-
-/* At least that many floats. Rows that lie so far apart do not compete for one set of the cache. */
-static inline int64_t odd_cache_lines(int64_t floats) {
-  return (ceil_div(floats, LINE_FLOATS) | 1) * LINE_FLOATS;
-}
+#include "backends/cpu/products/product.h"
 
 /* Costs are times, in multiplies of one vector. This adds the reading of weights from memory to
    that of the arithmetic, with which it mostly overlaps. */

@@ -6,7 +6,7 @@ static size_t part_count(const packing *p) { return (size_t)(p->groups * p->slic
 
 /* The fewest equal slices that are shallow enough, of whole taps or whole cache lines; or 1. */
 static size_t count_slices(const product *p) {
-  enum { SHALLOWEST = 256, DEEPEST = 1024, LINE_FLOATS = CACHE_LINE / sizeof(float) };
+  enum { SHALLOWEST = 256, DEEPEST = 1024 };
   size_t depth = product_whole_depth(p);
   for (size_t count = 1; count * SHALLOWEST <= depth && p->last_column > 0; count++)
     if (depth <= count * DEEPEST &&

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "backends/cpu/products/convolution.h"
-
 /* Those that come first, and are as wide as the tile. */
 static size_t full_panels(const product *p) { return p->columns / PAIRED_PANEL_COLUMNS; }
 

@@ -18,7 +18,7 @@ static size_t divide_up(size_t count, size_t unit) { return (count + unit - 1) /
 static const pipelined_tile *pipelined_for(const product *p, const matrix_tile *tile, size_t rows) {
   enum { MANY_ROWS = 96 };
   size_t widest = p->kernels->tiles->columns, columns = p->columns < widest ? p->columns : widest;
-  size_t bytes = p->taps * p->depth * columns * sizeof(float);
+  size_t bytes = product_whole_depth(p) * columns * sizeof(float);
   bool suits = bytes < PREFETCHED_WEIGHTS || (rows >= MANY_ROWS && bytes <= 2 * PREFETCHED_WEIGHTS);
   if (p->depth < PIPELINED_DEPTH || p->taps == 0 || !suits)
     return NULL;
@@ -107,7 +107,7 @@ product_panel product_panel_at(const product *p, size_t column) {
   const matrix_tile *tile = column < p->last_column ? p->tile : p->last_tile;
   return (product_panel){.tile = tile,
                          .columns = column < p->last_column ? tile->columns : p->columns - column,
-                         .offset = column * p->taps * p->depth,
+                         .offset = column * product_whole_depth(p),
                          .size = matrix_panel_size(tile, p->taps, p->depth)};
 }
 
@@ -184,7 +184,7 @@ size_t product_tile_rows(const product *p) {
 size_t product_block_rows(const product *p) {
   /* A multiple of every tile's height. */
   enum { WHOLE_TILES = 120 };
-  size_t row_bytes = (p->taps * p->depth + 1) * sizeof(float);
+  size_t row_bytes = (product_whole_depth(p) + 1) * sizeof(float);
   size_t rows = product_packed_size(p) * sizeof(float) <= SMALL_WEIGHTS
                     ? SMALL_BLOCK / ((p->depth + p->columns + 1) * sizeof(float))
                     : LARGE_BLOCK / row_bytes;
@@ -245,7 +245,7 @@ void product_share_rows(const product *p, const matrix_tile *kind, const float *
   size_t size = matrix_panel_size(kind, p->taps, p->depth), step = prefetch_step(kind, size, rows);
   matrix_prefetch prefetch = {(const char *)(step ? panel + size : panel), step};
   shares[0] = (product_share){kind->heights[0].multiply, 0, done, prefetch};
-  prefetch.next += step ? done / kind->heights[0].rows * p->taps * p->depth * step : 0;
+  prefetch.next += step ? done / kind->heights[0].rows * product_whole_depth(p) * step : 0;
   shares[1] = (product_share){kind->heights[rest ? shorter_height(kind, rest) : 0].multiply, done,
                               rest, prefetch};
 }

@@ -8,6 +8,13 @@
 #include "backends/cpu/kernels/matrix.h"
 #include "base/checked.h"
 
+enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
+
+/* At least that many floats. Rows that lie so far apart do not compete for one set of the cache. */
+static inline int64_t odd_cache_lines(int64_t floats) {
+  return (ceil_div(floats, LINE_FLOATS) | 1) * LINE_FLOATS;
+}
+
 /* How weights are cut into panels. It depends on their shape alone, never on the number of rows,
  * so neither packed weights nor results change with that. */
 typedef struct {
